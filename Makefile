@@ -1,0 +1,66 @@
+VERSION := 0.1.0
+
+# SANITIZE=address,undefined or SANITIZE=thread builds in a folder of its own.
+comma := ,
+BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
+PKG_CONFIG ?= pkg-config
+PYTEST ?= pytest-3
+CFLAGS ?= -O2 -g
+
+PACKAGES := libdw libelf libzstd liblzma zlib libdeflate libxxhash inih ncursesw
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LANGUAGE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DIDPERF_VERSION='"$(VERSION)"' -Iinclude \
+	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+COMPILE = $(CC) $(LANGUAGE_FLAGS) $(WARNINGS) $(SANITIZER_FLAGS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(SANITIZER_FLAGS) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--build-id,--as-needed
+LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm
+
+UTIL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard util/*/*.c util/*/*/*.c)))
+BUILTIN_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard builtin/*.c)))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tests/unit/support/*.c)))
+
+.PHONY: all test test-unit test-cli test-corpus test-sanitized bench clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/idperf
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(BUILD)/libidperf.a: $(UTIL_OBJECTS)
+	$(RM) $@
+	$(AR) rcsT $@ $^
+
+$(BUILD)/idperf: $(BUILTIN_OBJECTS) $(BUILD)/libidperf.a
+	$(LINK) $^ $(LIBRARIES) -o $@
+
+$(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libidperf.a
+	$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
+
+test: test-unit test-cli test-corpus
+
+test-unit: $(UNIT_TESTS)
+	@for test in $^; do DEBUGINFOD_URLS= $$test || exit 1; done
+
+test-cli: $(BUILD)/idperf
+	IDPERF=$(abspath $<) $(PYTEST) tests/cli $(TESTS)
+
+# Recordings from other people's machines, which are not part of the project.
+CORPUS ?= ../shared/corpus
+test-corpus: $(BUILD)/idperf
+	@if [ -x $(CORPUS)/check ]; then $(CORPUS)/check $<; else echo "corpus check skipped: no $(CORPUS)"; fi
+
+test-sanitized:
+	$(MAKE) SANITIZE=address,undefined test
+
+bench: $(BUILD)/idperf
+	python3 -B scripts/bench/run.py $< $(BENCH)
+
+clean:
+	$(RM) -r build
+
+include $(wildcard scripts/make/*.mk)
+-include $(wildcard $(patsubst %.o,%.d,$(UTIL_OBJECTS) $(BUILTIN_OBJECTS) $(UNIT_SUPPORT)) $(UNIT_TESTS:=.d))

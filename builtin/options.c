@@ -1,0 +1,20 @@
+#include "options.h"
+
+#include "cache/finder.h"
+#include "symbol/demangle.h"
+
+struct error *parse_debuginfod_option(void *target, const char *argument, bool negated)
+{
+	struct finder_options *finder = target;
+	if (negated || (argument && !text_equal(argument, "system")))
+		finder->debuginfod_urls = argument;
+	else if (!finder->debuginfod_urls)
+		finder->debuginfod_urls = getenv("DEBUGINFOD_URLS");
+	return NULL;
+}
+
+struct error *parse_demangle_option(void *target, UNUSED const char *argument, bool negated)
+{
+	*(enum demangle_style *)target = negated ? DEMANGLE_NONE : DEMANGLE_SHORT;
+	return NULL;
+}

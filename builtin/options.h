@@ -1,0 +1,51 @@
+/* options: rows that several commands' option tables share, so that each is spelled and explained once. */
+#pragma once
+
+#include "base/cli.h"
+
+/* Its target is a struct finder_options. */
+cli_callback parse_debuginfod_option;
+/* Its target is an enum demangle_style. */
+cli_callback parse_demangle_option;
+
+// clang-format off
+
+/* struct reader_options */
+#define INPUT_OPTIONS(input) \
+	CLI_STRING('i', "input", &(input)->path, "file", "read <file>, or standard input for - (default: perf.data)"), \
+	CLI_FLAG('f', "force", &(input)->force, "read a file that belongs to another user")
+
+/* struct finder_options */
+#define DEBUGINFOD_OPTION(finder) \
+	CLI_CALLBACK(0, "debuginfod", finder, CLI_ATTACHED, "urls", "download from these debuginfod servers", \
+		     parse_debuginfod_option)
+
+/* struct finder_options */
+#define FINDER_OPTIONS(finder) \
+	CLI_STRING('k', "vmlinux", &(finder)->vmlinux, "file", "use this kernel image if its build id matches"), \
+	CLI_FLAG(0, "ignore-vmlinux", &(finder)->ignore_vmlinux, "use no kernel image, only kallsyms"), \
+	CLI_STRING(0, "kallsyms", &(finder)->kallsyms, "file", "take kernel symbols from <file>"), \
+	CLI_STRING(0, "symfs", &(finder)->symfs, "directory", "look for binaries under <directory>"), \
+	DEBUGINFOD_OPTION(finder)
+
+/* struct names_options */
+#define DEMANGLE_OPTION(names) \
+	CLI_CALLBACK(0, "demangle", &(names)->demangle, CLI_NO_ARGUMENT, NULL, "demangle names (the default)", \
+		     parse_demangle_option)
+
+/* struct names_options and struct replay_options */
+#define STACK_OPTIONS(names, replay) \
+	CLI_FLAG(0, "inline", &(names)->inlines, "show inlined calls in stacks (the default)"), \
+	CLI_U64(0, "max-stack", &(replay)->max_stack, "depth", "keep only the innermost <depth> frames")
+
+/* struct filter_options. perf's script has no -d for --dsos, so the letter is the caller's choice. */
+#define FILTER_OPTIONS(filter, dsos_letter) \
+	CLI_LIST('c', "comms", &(filter)->comms, "comm,...", "only these commands"), \
+	CLI_LIST(dsos_letter, "dsos", &(filter)->dsos, "dso,...", "only these binaries"), \
+	CLI_LIST('S', "symbols", &(filter)->symbols, "symbol,...", "only these symbols"), \
+	CLI_LIST(0, "pid", &(filter)->pids, "pid,...", "only these processes"), \
+	CLI_LIST(0, "tid", &(filter)->tids, "tid,...", "only these threads"), \
+	CLI_STRING('C', "cpu", &(filter)->cpus, "list", "only these CPUs, such as 0,2-3"), \
+	CLI_STRING(0, "time", &(filter)->time, "span", "only this time: START,STOP in seconds, 10%/2 or 0%-10%")
+
+// clang-format on

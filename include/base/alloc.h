@@ -1,0 +1,56 @@
+/* alloc: allocation that cannot fail (the process ends with a message instead), and growable arrays. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#define RETURNS_NONNULL __attribute__((returns_nonnull))
+
+RETURNS_NONNULL void *xmalloc(size_t size);
+RETURNS_NONNULL void *xcalloc(size_t count, size_t size);
+RETURNS_NONNULL void *xreallocarray(void *memory, size_t count, size_t size);
+RETURNS_NONNULL void *xmemdup(const void *memory, size_t size);
+RETURNS_NONNULL char *xstrdup(const char *text);
+RETURNS_NONNULL char *xstrndup(const char *text, size_t max_length);
+RETURNS_NONNULL PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
+RETURNS_NONNULL char *xvasprintf(const char *format, va_list arguments);
+
+/* For CLEANUP on any pointer from malloc. */
+static inline void freep(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+/* A growable array; all zeros is empty. Growing moves the items. The macros evaluate `vec` more than once. */
+#define VEC(type) \
+	struct { \
+		type *items; \
+		size_t count, capacity; \
+	}
+
+RETURNS_NONNULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+/* Makes room for `extra` more items. */
+#define VEC_RESERVE(vec, extra) \
+	((void)(UNLIKELY(!(vec)->items || (vec)->count + (extra) > (vec)->capacity) && \
+		((vec)->items = \
+			 vec_grow((vec)->items, &(vec)->capacity, (vec)->count + (extra), sizeof(*(vec)->items)))))
+
+/* Appends an uninitialized item and yields its address. */
+#define VEC_ADD(vec) (VEC_RESERVE(vec, 1), &(vec)->items[(vec)->count++])
+
+#define VEC_PUSH(vec, ...) \
+	({ \
+		__typeof__(*(vec)->items) pushed_ = __VA_ARGS__; \
+		(void)(*VEC_ADD(vec) = pushed_); \
+	})
+
+#define VEC_FOR_EACH(item, vec) \
+	for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+
+#define VEC_SORT(vec, compare) \
+	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
+
+#define VEC_RELEASE(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))

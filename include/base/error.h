@@ -1,0 +1,51 @@
+/*
+ * error: a failure as a value. NULL is success. Each layer adds what it alone knows and the command prints it once.
+ * Messages are lower case, the problem first, the subject quoted: "cannot read 'perf.data': truncated sample".
+ */
+#pragma once
+
+#include "base/compiler.h"
+
+enum error_kind {
+	ERROR_SYSTEM, /* `number` holds errno */
+	ERROR_CORRUPT,
+	ERROR_UNSUPPORTED,
+	ERROR_NOT_FOUND,
+	ERROR_LIMIT,
+	ERROR_USAGE,
+	ERROR_REPORTED, /* the command fails, and has already said why */
+	ERROR_FINISHED, /* the command stops early and succeeds: -h, or the reader of its output went away */
+};
+
+struct error {
+	enum error_kind kind;
+	int number;
+	char *message;
+};
+
+#define NEW_ERROR MUST_CHECK __attribute__((returns_nonnull))
+
+NEW_ERROR PRINTF_LIKE(2) struct error *error_new(enum error_kind kind, const char *format, ...);
+
+/* "MESSAGE: strerror(number)" */
+NEW_ERROR PRINTF_LIKE(2) struct error *error_errno(int number, const char *format, ...);
+
+/* "MESSAGE: what `cause` said". Consumes `cause`; NULL stays NULL. */
+MUST_CHECK PRINTF_LIKE(2) struct error *error_wrap(struct error *cause, const char *format, ...);
+
+/* The first of two results that is a failure. Consumes both. */
+MUST_CHECK struct error *error_first(struct error *first, struct error *second);
+
+/* Prints a failure that does not stop the command as a warning. Consumes it; accepts NULL. */
+void error_warn(struct error *err);
+
+void error_free(struct error *err);
+DEFINE_FREEP(error);
+
+/* Returns from the calling function if `expression` fails. */
+#define TRY(expression) \
+	do { \
+		struct error *tried_ = (expression); \
+		if (UNLIKELY(tried_)) \
+			return tried_; \
+	} while (0)

@@ -1,0 +1,8 @@
+/* signals: how the process meets closed pipes, size limits and files that shrink while they are mapped. */
+#pragma once
+
+/*
+ * Makes a closed pipe and a file size limit ordinary write errors, and a mapped file that shrank a message naming
+ * it. These are handlers, not SIG_IGN, so that programs we execute start with the usual dispositions.
+ */
+void signals_install(void);

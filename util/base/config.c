@@ -1,0 +1,154 @@
+#include "base/config.h"
+
+#include "base/arena.h"
+#include "base/cli.h"
+#include "base/file.h"
+#include "base/log.h"
+
+#include <ini.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { MAX_LINE_SIZE = 1 << 16 };
+
+struct setting {
+	const char *key, *value, *path;
+	int line;
+};
+
+struct config {
+	VEC(struct setting) settings;
+	struct arena arena;
+};
+
+struct config_file {
+	struct config *config;
+	const char *path;
+	const char *unread;
+	int line;
+};
+
+/* inih's line source: it does not tell its handler the line number, so we count here. */
+static char *next_line(char *buffer, int size, void *context)
+{
+	struct config_file *file = context;
+	if (!*file->unread)
+		return NULL;
+	size_t length = strcspn(file->unread, "\r\n");
+	snprintf(buffer, (size_t)size, "%.*s", (int)length, file->unread);
+	file->unread += length;
+	file->unread += *file->unread == '\r';
+	file->unread += *file->unread == '\n';
+	file->line++;
+	return buffer;
+}
+
+/* perf's values may be quoted, and end at a comment outside quotes. */
+static const char *plain_value(struct arena *arena, const char *value)
+{
+	char *plain = arena_strdup(arena, value);
+	size_t length = 0;
+	size_t significant = 0;
+	for (bool quoted = false; *value && (quoted || !strchr("#;", *value)); value++) {
+		if (*value == '"')
+			quoted = !quoted;
+		else
+			plain[length++] = *value;
+		if (quoted || !strchr(" \t", *value))
+			significant = length;
+	}
+	plain[significant] = '\0';
+	return plain;
+}
+
+static int add_setting(void *context, const char *section, const char *name, const char *value)
+{
+	struct config_file *file = context;
+	struct arena *arena = &file->config->arena;
+	VEC_PUSH(&file->config->settings,
+		 { arena_printf(arena, "%s.%s", plain_value(arena, section + strspn(section, " \t")), name),
+		   value ? plain_value(arena, value) : "true", file->path, file->line });
+	return true;
+}
+
+static struct error *read_file(struct config *config, const char *path)
+{
+	struct stat status;
+	if (stat(path, &status))
+		return NULL;
+	if (status.st_uid && status.st_uid != geteuid()) {
+		log_warning("ignoring '%s': it belongs to neither you nor root", path);
+		return NULL;
+	}
+	CLEANUP(outbuf_release) struct outbuf contents = { 0 };
+	TRY(file_read_all(path, &contents));
+	struct config_file file = { config, arena_strdup(&config->arena, path), outbuf_text(&contents), 0 };
+	if (strlen(file.unread) != contents.size)
+		return error_new(ERROR_CORRUPT, "cannot read '%s': it is not UTF-8 text", path);
+
+	ini_allow_multiline = false; /* perf indents its keys */
+	ini_allow_inline_comments = false;
+	ini_allow_no_value = true;
+	ini_max_line = MAX_LINE_SIZE;
+	int bad_line = ini_parse_stream(next_line, &file, add_setting, &file);
+	if (bad_line)
+		return error_new(ERROR_CORRUPT, "%s:%d: expected '[section]' or 'key = value'", path, bad_line);
+	return NULL;
+}
+
+struct error *config_load(struct config **ret)
+{
+	CLEANUP(config_freep) struct config *config = xcalloc(1, sizeof(*config));
+	const char *only_path = getenv("PERF_CONFIG");
+	const char *home = getenv("HOME");
+	TRY(read_file(config, only_path ? only_path : "/etc/perfconfig"));
+	if (!only_path && home && *home)
+		TRY(read_file(config, arena_printf(&config->arena, "%s/.perfconfig", home)));
+	*ret = TAKE(config);
+	return NULL;
+}
+
+void config_free(struct config *config)
+{
+	if (!config)
+		return;
+	VEC_RELEASE(&config->settings);
+	arena_release(&config->arena);
+	free(config);
+}
+
+static const struct setting *find_setting(const struct config *config, const char *key)
+{
+	for (size_t i = config->settings.count; i-- > 0;)
+		if (strcasecmp(config->settings.items[i].key, key) == 0)
+			return &config->settings.items[i];
+	return NULL;
+}
+
+void config_get_string(const struct config *config, const char *key, const char **value)
+{
+	const struct setting *setting = find_setting(config, key);
+	if (setting)
+		*value = setting->value;
+}
+
+struct error *config_blame(const struct config *config, const char *key, struct error *cause)
+{
+	const struct setting *setting = find_setting(config, key);
+	return setting ? error_wrap(cause, "%s:%d: bad value for %s", setting->path, setting->line, key) : cause;
+}
+
+struct error *config_get_choice(const struct config *config, const char *key, const char *const *choices, int *value)
+{
+	const struct setting *setting = find_setting(config, key);
+	return setting ? config_blame(config, key, cli_choose(setting->value, choices, value)) : NULL;
+}
+
+struct error *config_get_bool(const struct config *config, const char *key, bool *value)
+{
+	static const char *const spellings[] = { "false", "true", "no", "yes", "off", "on", "0", "1", NULL };
+	int index = *value;
+	TRY(config_get_choice(config, key, spellings, &index));
+	*value = index % 2;
+	return NULL;
+}

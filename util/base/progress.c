@@ -1,0 +1,46 @@
+#include "base/progress.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#define FIRST_DELAY_NS (NS_PER_SECOND / 2)
+#define INTERVAL_NS (NS_PER_SECOND / 10)
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+void progress_init(struct progress *progress, const char *title, uint64_t total)
+{
+	*progress = (struct progress){ .title = title,
+				       .total = total,
+				       .next_ns = monotonic_ns() + FIRST_DELAY_NS,
+				       .enabled = log_level() >= LOG_NORMAL && isatty(STDERR_FILENO) };
+}
+
+void progress_update(struct progress *progress, uint64_t done)
+{
+	if (!progress->enabled || monotonic_ns() < progress->next_ns)
+		return;
+	progress->next_ns = monotonic_ns() + INTERVAL_NS;
+	progress->shown = true;
+	CLEANUP(freep) char *line = NULL;
+	if (progress->total)
+		line = xasprintf("%s: %.0f%%", progress->title, 100.0 * (double)done / (double)progress->total);
+	else
+		line = xasprintf("%s: %s", progress->title, format_size(done).text);
+	log_status(line);
+}
+
+void progress_release(struct progress *progress)
+{
+	if (progress->shown)
+		log_status(NULL);
+	progress->shown = false;
+}

@@ -1,0 +1,58 @@
+#include "base/signals.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void do_nothing(UNUSED int number)
+{
+}
+
+static void say(const char *text)
+{
+	fd_write_all(STDERR_FILENO, text, strlen(text));
+}
+
+/* Reads a line without stdio, which a signal handler must not use. Control characters become '?'. */
+static bool read_line(int fd, char *line, size_t size)
+{
+	size_t length = 0;
+	for (char byte; read(fd, &byte, 1) == 1;) {
+		if (byte == '\n') {
+			line[length] = '\0';
+			return true;
+		}
+		if (length + 1 < size)
+			line[length++] = (char)(byte >= ' ' && byte < 0x7f ? byte : '?');
+	}
+	return false;
+}
+
+/* Libraries map files too, so the kernel's list of mappings is the one place that knows every name. */
+static void report_lost_mapping(UNUSED int number, siginfo_t *info, UNUSED void *context)
+{
+	static char line[4096];
+	uintptr_t address = (uintptr_t)info->si_addr;
+	const char *name = NULL;
+	for (int fd = open("/proc/self/maps", O_RDONLY); !name && read_line(fd, line, sizeof(line));) {
+		char *end;
+		if (address >= strtoull(line, &end, 16) && address < strtoull(end + 1, NULL, 16))
+			name = strchr(line, '/');
+	}
+	say("idperf: cannot read '");
+	say(name ? name : "a mapped file");
+	say("': it shrank or its device failed while it was being read\n");
+	_exit(EXIT_FAILURE);
+}
+
+void signals_install(void)
+{
+	struct sigaction ignore = { .sa_handler = do_nothing, .sa_flags = SA_RESTART };
+	sigaction(SIGPIPE, &ignore, NULL);
+	sigaction(SIGXFSZ, &ignore, NULL);
+	struct sigaction report = { .sa_sigaction = report_lost_mapping, .sa_flags = SA_SIGINFO };
+	sigaction(SIGBUS, &report, NULL);
+}
