@@ -1,0 +1,33 @@
+/* event: what was measured. One per attr of a recording. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <linux/perf_event.h>
+
+struct event {
+	struct perf_event_attr attr; /* zero-filled or cut to this machine's size */
+	uint8_t *attr_bytes; /* the attr whole, as long as it was recorded, in native order */
+	uint32_t attr_size;
+	char *name; /* never NULL: from the recording, or else derived from the attr as perf would */
+	VEC(uint64_t) ids;
+	uint32_t leader; /* index of its group's leader; its own if it stands alone */
+	uint32_t member_count; /* of the group that it leads, itself included; otherwise 0 */
+	char *group_name; /* or NULL */
+};
+
+/* Events keep their index. A pipe may add more as it is read, which moves `items`. All zeros is empty. */
+struct event_list {
+	struct event *items;
+	size_t count, capacity;
+};
+
+/* Appends an event with a copy of the attr (`attr_size` bytes) and of `name`, which may be NULL. */
+struct event *event_list_add(struct event_list *events, const void *attr, uint32_t attr_size, const char *name);
+void event_list_release(struct event_list *events);
+
+/* The software event that only carries mapping and task records. */
+static inline bool event_is_dummy(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}

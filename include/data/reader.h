@@ -1,0 +1,74 @@
+/*
+ * reader: the one way into a recording: file, pipe or directory mode, compressed or not, in either byte order.
+ * A recording that was cut short yields every whole record and one warning. Errors name the input.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "data/features.h"
+#include "data/record.h"
+
+#include <sys/stat.h>
+
+enum reader_order {
+	/* As stored, a directory's files one after another. A compressed record comes, then the records in it. */
+	READER_FILE_ORDER,
+	/*
+	 * By time, as perf does: tool records and records without a time come as they are met. Deferred user frames
+	 * have been joined to their samples.
+	 */
+	READER_TIME_ORDER,
+};
+
+struct reader_options {
+	const char *path; /* "-" is standard input. NULL: standard input if that is a pipe, otherwise "perf.data" */
+	bool force; /* read a file that belongs to neither this user nor root */
+	enum reader_order order;
+};
+
+/* What is known of the recording so far. After reader_open() that includes a pipe's leading attrs and features. */
+struct recording {
+	const char *name; /* for messages */
+	struct event_list events; /* never empty */
+	struct features features;
+	struct statx status; /* of the input, with its birth time where the file system keeps one */
+	bool pipe_mode, directory_mode, swapped;
+	bool seekable; /* reader_survey() works */
+	bool incomplete; /* its recorder was killed, or it was cut short */
+	uint64_t data_offset, data_size; /* of the records; the size is 0 when unknown */
+};
+
+struct record_batch {
+	const struct record *records;
+	size_t count;
+};
+
+struct reader;
+
+MUST_CHECK struct error *reader_open(const struct reader_options *options, struct reader **ret);
+void reader_free(struct reader *reader);
+DEFINE_FREEP(reader);
+
+const struct recording *reader_recording(const struct reader *reader);
+
+/* The next records, valid until the next call; none at the end. Shows progress on a terminal. */
+MUST_CHECK struct error *reader_next(struct reader *reader, struct record_batch *ret);
+
+/* The index of the event that has this sample id, or NO_INDEX. */
+uint32_t reader_event_of_id(const struct reader *reader, uint64_t id);
+
+/* The earliest and latest time of any record; 0 when none has one. */
+struct time_span {
+	uint64_t first, last;
+};
+
+typedef void record_visitor(void *context, const struct record *record);
+
+/*
+ * Looks over all of a seekable recording without disturbing reader_next(), and shows `visit` each EVENT_UPDATE and
+ * BUILD_ID record in file order. `span_ret` may be NULL, which spares decompression. Damage just ends the survey.
+ */
+void reader_survey(struct reader *reader, record_visitor *visit, void *context, struct time_span *span_ret);
+
+/* Do the first bytes of this file or directory say that it is a recording? */
+bool path_is_recording(const char *path);

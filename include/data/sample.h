@@ -1,0 +1,36 @@
+/* sample: the fields of a SAMPLE record, or of another record's trailer. Pointers lead into the record, unaligned. */
+#pragma once
+
+#include "data/event.h"
+#include "data/record.h"
+
+enum { BRANCH_ENTRY_SIZE = 24 }; /* u64 from, to, flags */
+
+struct sample_counter {
+	uint64_t value, id;
+};
+
+/* An absent field is zero, except: pid, tid and cpu are -1, and period is the attr's. */
+struct sample {
+	uint64_t ip, time, addr, id, period, cgroup;
+	int32_t pid, tid, cpu;
+	uint32_t chain_length;
+	const uint8_t *chain; /* u64 each, leaf first, with PERF_CONTEXT_* markers */
+	uint32_t counter_count; /* PERF_SAMPLE_READ; see sample_counter() */
+	uint32_t branch_count;
+	const uint8_t *counters;
+	const uint8_t *branches;
+	uint64_t user_regs_abi;
+	const uint8_t *user_regs; /* a u64 for each bit of attr.sample_regs_user; NULL when there are none */
+	const uint8_t *user_stack;
+	uint64_t user_stack_size; /* the bytes that hold stack */
+	uint64_t user_stack_room; /* the bytes that were set aside for it */
+};
+
+/* False when the record is too short for its fields. */
+bool sample_parse(const struct event *event, const struct record *record, struct sample *ret);
+
+/* Reads pid, tid, time, id and cpu from the trailer of a kernel record that is not a sample. */
+void sample_parse_trailer(const struct event *event, const struct record *record, struct sample *ret);
+
+struct sample_counter sample_counter(const struct event *event, const struct sample *sample, uint32_t index);

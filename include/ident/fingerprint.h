@@ -1,0 +1,28 @@
+/*
+ * fingerprint: what a file is, read from the file itself. These use pread and never map, so they are safe on a file
+ * that is being rewritten, and on any thread. They return ERROR_UNSUPPORTED for a file that is not ELF.
+ */
+#pragma once
+
+#include "ident/build_id.h"
+
+struct hash128 {
+	uint64_t low, high;
+};
+
+struct fingerprint {
+	struct build_id id;
+	struct hash128 content; /* XXH3-128 of the whole file. Equal content is proof */
+	struct hash128
+		code; /* of the address and bytes of each executable section: survives strip, proves nothing alone */
+	uint64_t size;
+};
+
+/* Looks in both segments and sections. An ELF file without an id gives size 0. Costs a read or two. */
+MUST_CHECK struct error *elf_read_build_id(int fd, struct build_id *ret);
+
+/* Reads the whole file. */
+MUST_CHECK struct error *fingerprint_compute(int fd, struct fingerprint *ret);
+
+/* The content hash of any file, ELF or not. */
+MUST_CHECK struct error *content_hash_compute(int fd, struct hash128 *ret);

@@ -1,0 +1,32 @@
+/* mapping: what an MMAP or MMAP2 record says about the file behind it. */
+#pragma once
+
+#include "data/record.h"
+#include "ident/build_id.h"
+
+enum binary_kind {
+	BINARY_FILE, /* a user program or library, deleted and memfd ones too */
+	BINARY_VDSO,
+	BINARY_KERNEL,
+	BINARY_MODULE,
+	BINARY_JIT, /* executable memory that no file backs */
+	BINARY_KSYMBOL, /* kernel code that is one symbol: a BPF program or a trampoline */
+	BINARY_OTHER, /* [heap], [stack], anonymous data and the like */
+};
+
+enum binary_kind mapping_kind(const struct record *record);
+
+struct inode_id {
+	uint32_t major, minor;
+	uint64_t inode; /* 0 when unknown */
+	uint64_t generation; /* 0 when unknown */
+};
+
+/* False unless it is an MMAP2 with a well-formed id; old kernels set the bit over an inode. */
+bool mapping_build_id(const struct record *record, struct build_id *ret);
+
+/* False unless it is an MMAP2 with a device and inode. */
+bool mapping_inode(const struct record *record, struct inode_id *ret);
+
+/* The one repair: puts an id of 1 to 20 bytes in place of the device and inode of a writable MMAP2. */
+void mapping_set_build_id(uint8_t *mmap2, const struct build_id *id);

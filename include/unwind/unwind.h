@@ -1,0 +1,64 @@
+/*
+ * unwind: registers and a copy of the stack to return addresses, for x86 and aarch64 recordings on any host.
+ * It knows neither names nor processes: the caller says which file is behind an address.
+ */
+#pragma once
+
+#include "base/compiler.h"
+
+/* One binary's CFI, compiled into small rules as addresses ask for them. Use it from one thread at a time. */
+struct unwind_table;
+
+/*
+ * `code_fd` is the binary and `debug_fd` a debug file for it; either may be -1, and both are borrowed until the table
+ * is freed. A file without usable CFI gives a table that follows frame pointers.
+ */
+struct unwind_table *unwind_table_new(int code_fd, int debug_fd);
+void unwind_table_free(struct unwind_table *table);
+DEFINE_FREEP(unwind_table);
+
+/* Whether the binary alone has no CFI, so that looking for a debug file is worth it. */
+bool unwind_needs_debug_file(int code_fd);
+
+/* Bytes are in the recording's sample, at any alignment. */
+struct unwind_input {
+	uint16_t machine; /* ELF e_machine of the recording */
+	bool is_32_bit; /* the sample's register ABI */
+	uint64_t register_mask; /* perf's numbering */
+	const uint8_t *registers; /* a u64 for each bit of the mask */
+	const uint8_t *stack; /* from the stack pointer up */
+	size_t stack_size;
+};
+
+struct unwind_location {
+	struct unwind_table *table; /* NULL for code without one: follow frame pointers */
+	uint64_t offset; /* in its file */
+};
+
+/* False when no code is mapped at `address`. */
+typedef bool unwind_locator(void *context, uint64_t address, struct unwind_location *ret);
+
+struct unwound_frame {
+	uint64_t address;
+	bool is_return_address; /* false for the first frame, and for one that a signal interrupted */
+};
+
+enum unwind_end {
+	UNWIND_COMPLETE, /* reached the outermost frame */
+	UNWIND_OUT_OF_STACK, /* needed bytes past the copy */
+	UNWIND_OUT_OF_ROOM, /* `max_frames` */
+	UNWIND_LOST,
+	UNWIND_UNSUPPORTED, /* the machine, or the registers at hand */
+};
+
+struct unwind_result {
+	size_t frame_count;
+	enum unwind_end end;
+};
+
+/* Fills `frames` from the leaf outwards. */
+struct unwind_result unwind_stack(const struct unwind_input *input, unwind_locator *locate, void *context,
+				  struct unwound_frame *frames, size_t max_frames);
+
+/* The attr.sample_regs_user that unwinding needs on a machine, as perf sets it; 0 if we cannot unwind there. */
+uint64_t unwind_register_mask(uint16_t machine);

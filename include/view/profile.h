@@ -1,0 +1,50 @@
+/*
+ * profile: a recording reduced to its distinct stacks and their weights, with every frame named. The report, the
+ * browser, the flame graph, diff, annotate and the exports are all derived from it.
+ */
+#pragma once
+
+#include "view/filter.h"
+
+struct profile_options {
+	struct replay_options replay;
+	struct names_options names;
+	struct filter_options filter;
+	bool stacks; /* otherwise an entry's stack is just its leaf */
+	bool by_cpu, by_cgroup; /* otherwise those are not told apart */
+};
+
+/* All samples that agree in everything but their weight. */
+struct profile_entry {
+	uint32_t event, task;
+	uint32_t leaf; /* the frame of the ip, which is nearly always the stack's first */
+	uint32_t stack; /* for profile_stack() */
+	int32_t cpu; /* -1 when not told apart */
+	bool filtered; /* by its task or its leaf: it counts towards the totals only */
+	uint64_t cgroup;
+	uint64_t samples, period;
+};
+
+struct profile_total {
+	uint64_t samples, period;
+};
+
+struct profile {
+	struct replay *replay;
+	struct names *names;
+	struct filter *filter;
+	VEC(struct profile_entry) entries; /* in the order of their first samples */
+	VEC(struct profile_total) totals; /* one for each event; filtered entries count */
+	VEC(struct stack) stacks;
+	struct arena arena;
+};
+
+/* Borrows `options` until the profile is freed. */
+MUST_CHECK struct error *profile_load(const struct profile_options *options, struct profile **ret);
+void profile_free(struct profile *profile);
+DEFINE_FREEP(profile);
+
+static inline struct stack profile_stack(const struct profile *profile, const struct profile_entry *entry)
+{
+	return profile->stacks.items[entry->stack];
+}
