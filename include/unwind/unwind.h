@@ -14,6 +14,11 @@ struct unwind_table;
  * is freed. A file without usable CFI gives a table that follows frame pointers.
  */
 struct unwind_table *unwind_table_new(int code_fd, int debug_fd);
+/*
+ * For one function of a jitdump: its unwinding record's data, which is borrowed, without the .eh_frame_hdr at the
+ * end. Offsets in this table count from the function's start.
+ */
+struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t code_size);
 void unwind_table_free(struct unwind_table *table);
 DEFINE_FREEP(unwind_table);
 
@@ -28,6 +33,7 @@ struct unwind_input {
 	const uint8_t *registers; /* a u64 for each bit of the mask */
 	const uint8_t *stack; /* from the stack pointer up */
 	size_t stack_size;
+	size_t requested_size; /* when `stack_size` is less, a larger copy would not have helped */
 };
 
 struct unwind_location {
@@ -40,7 +46,7 @@ typedef bool unwind_locator(void *context, uint64_t address, struct unwind_locat
 
 struct unwound_frame {
 	uint64_t address;
-	bool is_return_address; /* false for the first frame, and for one that a signal interrupted */
+	bool is_return_address; /* false for the first frame, a signal trampoline, and the frame that it interrupted */
 };
 
 enum unwind_end {

@@ -1,0 +1,146 @@
+#include "table.h"
+
+#include "code.h"
+
+/* The address that a JIT function is taken to have: any will do but 0, which marks a discarded function. */
+#define JIT_CODE_ADDRESS 0x1000
+#define JIT_FRAMES_ALIGNMENT 8
+
+struct unwind_table *unwind_table_new(int code_fd, int debug_fd)
+{
+	struct unwind_table *table = xcalloc(1, sizeof(*table));
+	image_init(&table->code, code_fd);
+	image_init(&table->debug, debug_fd);
+	return table;
+}
+
+struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t code_size)
+{
+	struct unwind_table *table = unwind_table_new(-1, -1);
+	table->is_jit = true;
+	table->code.machine = machine_find(machine);
+	table->code.eh_frame = (struct cfi){
+		.frames = { eh_frame, size, JIT_CODE_ADDRESS + ALIGN_UP(code_size, JIT_FRAMES_ALIGNMENT) },
+		.address_size = table->code.machine ? table->code.machine->word_size : 0,
+	};
+	return table;
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	VEC_FOR_EACH (rule, &table->rules)
+		free(*rule);
+	VEC_RELEASE(&table->rules);
+	index_table_release(&table->index);
+	image_release(&table->code);
+	image_release(&table->debug);
+	free(table);
+}
+
+bool unwind_needs_debug_file(int code_fd)
+{
+	struct image image;
+	image_init(&image, code_fd);
+	bool needed = !image.eh_frame.frames.size && !image.debug_frame.frames.size && !image.packed.size;
+	image_release(&image);
+	return needed;
+}
+
+/* The code at a file offset within one of `regions`, and its address. Its size is 0 when there is none. */
+static struct code find_code(const struct image *image, const struct region *regions, size_t count, uint64_t offset,
+			     uint64_t *address_ret)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint64_t position = offset - (uint64_t)(regions[i].bytes - image->file.bytes);
+		if (position < regions[i].size) {
+			*address_ret = regions[i].address + position;
+			return (struct code){ image->machine, regions[i].bytes, regions[i].size, position };
+		}
+	}
+	return (struct code){ .machine = image->machine };
+}
+
+static const struct cfi *find_function(struct unwind_table *table, uint64_t address, struct cfi_function *ret)
+{
+	if (cfi_find_function(&table->code.eh_frame, address, ret))
+		return &table->code.eh_frame;
+	if (cfi_find_function(image_debug_frame(&table->code), address, ret))
+		return &table->code.debug_frame;
+	if (cfi_find_function(image_debug_frame(&table->debug), address, ret))
+		return &table->debug.debug_frame;
+	return NULL;
+}
+
+/* RULE_GENERAL when it has filled `row`. */
+static enum rule_kind find_row(struct unwind_table *table, uint64_t offset, bool is_return_address, struct row *row,
+			       bool *follows_no_call)
+{
+	const struct image *image = &table->code;
+	uint64_t address = JIT_CODE_ADDRESS + offset;
+	struct code code = find_code(image, image->segments.items, image->segments.count, offset, &address);
+	if (!code.size && !table->is_jit)
+		return RULE_FRAME_POINTER;
+	if (code_signal_row(&code, row))
+		return RULE_GENERAL;
+	/* Go's scheduler makes up return addresses, such as every goroutine's outermost. */
+	*follows_no_call = is_return_address && code.size && !image->is_go && !code_follows_call(&code);
+
+	if (!is_return_address) {
+		struct code stub =
+			find_code(image, image->plt_sections.items, image->plt_sections.count, offset, &address);
+		if (stub.size && code_plt_row(&stub, row))
+			return RULE_GENERAL;
+	}
+	/* A call can be the last instruction of its function. */
+	address -= is_return_address;
+	struct cfi_function function;
+	const struct cfi *cfi = find_function(table, address, &function);
+	if (cfi)
+		return cfi_compute_row(cfi, &function, address, row) ? RULE_GENERAL : RULE_STOP;
+	return !is_return_address && code_edge_row(&code, row) ? RULE_GENERAL : RULE_FRAME_POINTER;
+}
+
+static struct rule *compile_row(const struct machine *machine, const struct row *row)
+{
+	struct recovery recoveries[REGISTER_COUNT];
+	uint8_t count = 0;
+	bool plain = row->cfa.kind == RECOVER_REGISTER && row->registers[machine->sp].kind == RECOVER_SAME;
+	for (uint8_t number = 0; number < REGISTER_COUNT; number++) {
+		if (row->registers[number].kind == RECOVER_SAME)
+			continue;
+		plain &= row->registers[number].kind == RECOVER_AT_OFFSET;
+		recoveries[count] = row->registers[number];
+		recoveries[count++].target = number;
+	}
+	struct rule *rule = xmalloc(sizeof(*rule) + count * sizeof(*recoveries));
+	*rule = (struct rule){
+		.kind = plain ? RULE_PLAIN : RULE_GENERAL,
+		.return_column = row->return_column,
+		.count = count,
+		.is_signal_frame = row->is_signal_frame,
+		.cfa = row->cfa,
+	};
+	memcpy(rule->recoveries, recoveries, count * sizeof(*recoveries));
+	enum recovery_kind return_address = row->registers[row->return_column].kind;
+	if (return_address == RECOVER_UNDEFINED)
+		rule->kind = RULE_OUTERMOST;
+	else if (return_address == RECOVER_SAME && row->return_column == machine->pc)
+		rule->kind = RULE_STOP;
+	return rule;
+}
+
+const struct rule *table_add_rule(struct unwind_table *table, uint64_t key)
+{
+	struct row row;
+	bool follows_no_call = false;
+	enum rule_kind kind = find_row(table, key >> 1, key & 1, &row, &follows_no_call);
+	struct rule *rule = kind == RULE_GENERAL ? compile_row(table->code.machine, &row) :
+						   xmemdup(&(struct rule){ .kind = kind }, sizeof(*rule));
+	rule->key = key;
+	rule->follows_no_call = follows_no_call && !rule->is_signal_frame;
+	index_table_add(&table->index, hash_pair(key, 0), (uint32_t)table->rules.count);
+	VEC_PUSH(&table->rules, rule);
+	return rule;
+}
