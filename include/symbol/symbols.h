@@ -35,7 +35,7 @@ struct kallsyms_source {
 	const char *module; /* NULL for the kernel itself; otherwise its name, without brackets */
 	const char *reference_symbol; /* the kernel's, as for a vmlinux */
 	uint64_t reference_address;
-	uint64_t module_start; /* where the module was when this kallsyms was copied */
+	uint64_t module_start; /* where the module was when this kallsyms was copied; 0: at its lowest function */
 };
 MUST_CHECK struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct symbols **ret);
 
@@ -47,14 +47,28 @@ DEFINE_FREEP(symbols);
 
 /*
  * JIT code reuses addresses. The version tells apart the pieces of code that were at `offset` over time; it is 0
- * for all other binaries. Pass it to the look-ups below.
+ * for all other binaries. Pass it to the look-ups below. `time` is CLOCK_MONOTONIC; with 0, for a time that is
+ * unknown or from another clock, only an address that held one piece of code in all gets a name from a jitdump.
  */
 uint32_t symbols_version_at(struct symbols *symbols, uint64_t offset, uint64_t time);
+
+/* What a jitdump holds of one piece of code. The bytes are unaligned, and in the byte order of the writer. */
+struct jit_code {
+	uint64_t address, size;
+	const uint8_t *bytes;
+	const uint8_t *eh_frame; /* NULL without an unwinding record */
+	size_t eh_frame_size;
+	uint64_t eh_frame_address; /* what its pc-relative pointers count from */
+};
+
+/* False for version 0. */
+bool symbols_jit_code(struct symbols *symbols, uint32_t version, struct jit_code *ret);
 
 struct symbol {
 	const char *name;
 	uint64_t offset, size;
 	uint64_t address; /* as the binary's own symbol table and disassembly give it */
+	const char *section; /* in a module's file, the section that `address` counts from; otherwise NULL */
 	char binding; /* 'g', 'l' or 'w' */
 };
 
