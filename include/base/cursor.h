@@ -92,6 +92,15 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
 	}
 }
 
+/* A signed LEB128 number in two's complement, so that arithmetic on it wraps. */
+static inline uint64_t cursor_signed_leb(struct cursor *cursor)
+{
+	const uint8_t *start = cursor->pos;
+	uint64_t value = cursor_uleb(cursor);
+	size_t bits = 7 * (size_t)(cursor->pos - start);
+	return bits && bits < 64 && (cursor->pos[-1] & 0x40) ? value | UINT64_MAX << bits : value;
+}
+
 /* A NUL-terminated string, in place; "" on overrun. */
 static inline const char *cursor_string(struct cursor *cursor)
 {

@@ -85,6 +85,7 @@ const char *symbols_source(const struct symbols *symbols);
 struct source_frame {
 	const char *function; /* the linkage name if there is one; NULL if unknown */
 	const char *file; /* a full path where the debug info gives one; NULL if unknown */
+	const uint8_t *file_md5; /* 16 bytes: the sum of the text that was compiled; NULL if unknown */
 	uint32_t line;
 };
 

@@ -10,8 +10,8 @@ struct listed {
 
 struct elf_symbols {
 	struct symbols symbols;
-	struct image code, debug;
-	const struct image *primary; /* the code file if there is one */
+	struct object code, debug;
+	const struct object *primary; /* the code file if there is one */
 	struct layout layout;
 	struct symtab table;
 	VEC(struct listed) listing;
@@ -47,25 +47,25 @@ static bool gives_name(const GElf_Sym *symbol, const struct section *section)
 }
 
 /* Returns how many it added. Labels without a size are taken only from the first table, which has them all. */
-static size_t add_symbols(struct symtab *table, const struct image *image, uint32_t section_type)
+static size_t add_symbols(struct symtab *table, const struct object *object, uint32_t section_type)
 {
-	struct symbol_section symbols = image_symbols(image, image_section_of_type(image, section_type));
+	struct symbol_section symbols = object_symbols(object, object_section_of_type(object, section_type));
 	size_t before = table->entries.count;
 	VEC_RESERVE(&table->entries, symbols.count);
 	for (size_t i = 0; i < symbols.count; i++) {
 		GElf_Sym symbol = symbol_section_get(&symbols, i);
-		if (symbol.st_shndx >= MIN(image->sections.count, SHN_LORESERVE) || !symbol.st_name ||
+		if (symbol.st_shndx >= MIN(object->sections.count, SHN_LORESERVE) || !symbol.st_name ||
 		    symbol.st_name >= symbols.names_size)
 			continue;
-		const struct section *section = &image->sections.items[symbol.st_shndx];
+		const struct section *section = &object->sections.items[symbol.st_shndx];
 		const char *name = symbol_section_name(&symbols, &symbol);
 		if (!section->placed || !gives_name(&symbol, section) ||
-		    is_mapping_symbol(image->header.e_machine, name))
+		    is_mapping_symbol(object->header.e_machine, name))
 			continue;
 		unsigned type = GELF_ST_TYPE(symbol.st_info);
 		unsigned binding = GELF_ST_BIND(symbol.st_info);
-		uint64_t address = symbol.st_value + (image->header.e_type == ET_REL ? section->header.sh_addr : 0);
-		if (image->header.e_machine == EM_ARM && type == STT_FUNC)
+		uint64_t address = symbol.st_value + (object->header.e_type == ET_REL ? section->header.sh_addr : 0);
+		if (object->header.e_machine == EM_ARM && type == STT_FUNC)
 			address &= ~UINT64_C(1); /* the bit marks Thumb code */
 		/* A label for the end of a section says nothing about the next one. */
 		if (!symbol.st_size && address - section->header.sh_addr >= section->header.sh_size)
@@ -87,7 +87,7 @@ static size_t add_symbols(struct symtab *table, const struct image *image, uint3
 static uint64_t sizeless_limit(void *context, uint64_t address)
 {
 	struct elf_symbols *elf = context;
-	const struct section *section = image_section_at(elf->primary, address);
+	const struct section *section = object_section_at(elf->primary, address);
 	return section ? range_end(section->header.sh_addr, section->header.sh_size) : address;
 }
 
@@ -95,7 +95,7 @@ static struct symbol make_symbol(const struct elf_symbols *elf, const struct sym
 {
 	struct symbol symbol = { entry->name, offset, entry->size, entry->address, NULL, entry->binding };
 	const struct section *section =
-		elf->primary->header.e_type == ET_REL ? image_section_at(elf->primary, entry->address) : NULL;
+		elf->primary->header.e_type == ET_REL ? object_section_at(elf->primary, entry->address) : NULL;
 	if (section) {
 		symbol.address -= section->header.sh_addr;
 		symbol.section = section->name;
@@ -147,8 +147,8 @@ static void elf_free(struct symbols *symbols)
 	VEC_RELEASE(&elf->listing);
 	symtab_release(&elf->table);
 	layout_release(&elf->layout);
-	image_release(&elf->code);
-	image_release(&elf->debug);
+	object_release(&elf->code);
+	object_release(&elf->debug);
 	free(elf);
 }
 
@@ -167,12 +167,12 @@ struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols
 	elf->primary = sources->code_fd >= 0 ? &elf->code : &elf->debug;
 	CLEANUP(symbols_freep) struct symbols *symbols = &elf->symbols;
 	if (sources->code_fd >= 0)
-		TRY(image_open(&elf->code, sources->code_fd, sources->path));
+		TRY(object_open(&elf->code, sources->code_fd, sources->path));
 	if (sources->debug_fd >= 0 || sources->code_fd < 0)
-		TRY(image_open(&elf->debug, sources->debug_fd, sources->path));
+		TRY(object_open(&elf->debug, sources->debug_fd, sources->path));
 
-	const struct image *richest = image_section_of_type(&elf->debug, SHT_SYMTAB) ? &elf->debug : elf->primary;
-	struct symbol_section full = image_symbols(richest, image_section_of_type(richest, SHT_SYMTAB));
+	const struct object *richest = object_section_of_type(&elf->debug, SHT_SYMTAB) ? &elf->debug : elf->primary;
+	struct symbol_section full = object_symbols(richest, object_section_of_type(richest, SHT_SYMTAB));
 	TRY(layout_init(&elf->layout, sources, elf->primary, &full));
 	symbols->source = add_symbols(&elf->table, richest, SHT_SYMTAB) ? ".symtab" : ".dynsym only";
 	add_symbols(&elf->table, elf->primary, SHT_DYNSYM);

@@ -10,15 +10,15 @@ static void add_piece(struct layout *layout, uint64_t offset, uint64_t address, 
 	range_map_add(&layout->by_address, address, range_end(address, size), offset - address);
 }
 
-static bool next_segment(const struct image *image, int *index, GElf_Phdr *ret)
+static bool next_segment(const struct object *object, int *index, GElf_Phdr *ret)
 {
-	while (gelf_getphdr(image->elf, (*index)++, ret))
+	while (gelf_getphdr(object->elf, (*index)++, ret))
 		if (ret->p_type == PT_LOAD)
 			return true;
 	return false;
 }
 
-static struct error *place_kernel(struct layout *layout, const struct elf_sources *sources, const struct image *image,
+static struct error *place_kernel(struct layout *layout, const struct elf_sources *sources, const struct object *object,
 				  const struct symbol_section *symbols)
 {
 	bool shifted = sources->reference_address && *sources->reference_symbol;
@@ -34,7 +34,7 @@ static struct error *place_kernel(struct layout *layout, const struct elf_source
 		}
 	}
 	/* Per-CPU variables have addresses from 0, which are not where they are. */
-	VEC_FOR_EACH (range, &image->placed)
+	VEC_FOR_EACH (range, &object->placed)
 		if (range->start)
 			add_piece(layout, range->start + shift, range->start, range->end - range->start);
 	return NULL;
@@ -42,11 +42,11 @@ static struct error *place_kernel(struct layout *layout, const struct elf_source
 
 /* A debug file keeps its segments' addresses and sizes, so the size of the mapping tells which one it is. */
 static struct error *place_by_mapping(struct layout *layout, const struct elf_sources *sources,
-				      const struct image *image)
+				      const struct object *object)
 {
 	GElf_Phdr segment;
 	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4) {
-		for (int index = 0; next_segment(image, &index, &segment);) {
+		for (int index = 0; next_segment(object, &index, &segment);) {
 			uint64_t start = segment.p_vaddr / page * page;
 			uint64_t size = ALIGN_UP(segment.p_vaddr + segment.p_memsz, page) - start;
 			if ((segment.p_flags & PF_X) && (size == sources->mapping_size || !sources->mapping_size)) {
@@ -56,7 +56,7 @@ static struct error *place_by_mapping(struct layout *layout, const struct elf_so
 		}
 	}
 	/* A loader first maps the whole span of a file with the rights of its first segment, which starts the file. */
-	if (next_segment(image, &(int){ 0 }, &segment) && (segment.p_flags & PF_X) && !segment.p_offset) {
+	if (next_segment(object, &(int){ 0 }, &segment) && (segment.p_flags & PF_X) && !segment.p_offset) {
 		add_piece(layout, 0, segment.p_vaddr, segment.p_memsz);
 		return NULL;
 	}
@@ -65,19 +65,19 @@ static struct error *place_by_mapping(struct layout *layout, const struct elf_so
 			 sources->path);
 }
 
-struct error *layout_init(struct layout *layout, const struct elf_sources *sources, const struct image *image,
+struct error *layout_init(struct layout *layout, const struct elf_sources *sources, const struct object *object,
 			  const struct symbol_section *symbols)
 {
 	*layout = (struct layout){ 0 };
 	GElf_Phdr segment;
-	if (image->header.e_type == ET_REL)
+	if (object->header.e_type == ET_REL)
 		add_piece(layout, 0, MODULE_BASE, UINT32_MAX);
 	else if (sources->reference_symbol)
-		TRY(place_kernel(layout, sources, image, symbols));
+		TRY(place_kernel(layout, sources, object, symbols));
 	else if (sources->code_fd < 0)
-		TRY(place_by_mapping(layout, sources, image));
+		TRY(place_by_mapping(layout, sources, object));
 	else
-		for (int index = 0; next_segment(image, &index, &segment);)
+		for (int index = 0; next_segment(object, &index, &segment);)
 			add_piece(layout, segment.p_offset, segment.p_vaddr, segment.p_filesz);
 	range_map_finish(&layout->by_offset, LOWEST_VALUE_WINS);
 	range_map_finish(&layout->by_address, LOWEST_VALUE_WINS);

@@ -1,7 +1,7 @@
 /* layout: between the offsets that callers give for an ELF file and the addresses of its symbols. */
 #pragma once
 
-#include "image.h"
+#include "object.h"
 
 #include "symbol/symbols.h"
 
@@ -12,7 +12,7 @@ struct layout {
 
 /* `symbols` is the table in which to look for a vmlinux's reference symbol. */
 MUST_CHECK struct error *layout_init(struct layout *layout, const struct elf_sources *sources,
-				     const struct image *image, const struct symbol_section *symbols);
+				     const struct object *object, const struct symbol_section *symbols);
 void layout_release(struct layout *layout);
 
 bool layout_address(const struct layout *layout, uint64_t offset, uint64_t *ret);

@@ -1,5 +1,5 @@
 /*
- * image: one ELF file's sections and symbols in native form, whatever its class and byte order. In a kernel module,
+ * object: one ELF file's sections and symbols in native form, whatever its class and byte order. In a kernel module,
  * whose sections have no addresses, those of code get the ones that the loader gives them from MODULE_BASE on.
  */
 #pragma once
@@ -20,7 +20,7 @@ struct section {
 	bool placed; /* header.sh_addr is where it is at run time */
 };
 
-struct image {
+struct object {
 	Elf *elf; /* NULL when there is no file */
 	GElf_Ehdr header;
 	bool is_64_bit, swap;
@@ -31,27 +31,27 @@ struct image {
 	void *owned_bytes;
 };
 
-MUST_CHECK struct error *image_open(struct image *image, int fd, const char *path);
+MUST_CHECK struct error *object_open(struct object *object, int fd, const char *path);
 /* Takes over `bytes`, which come from malloc. */
-MUST_CHECK struct error *image_from_memory(struct image *image, void *bytes, size_t size, const char *path);
-void image_release(struct image *image);
+MUST_CHECK struct error *object_from_memory(struct object *object, void *bytes, size_t size, const char *path);
+void object_release(struct object *object);
 
 /* These find only sections whose bytes are in the file; otherwise NULL. */
-const struct section *image_section(const struct image *image, const char *name);
-const struct section *image_section_of_type(const struct image *image, uint32_t type);
-const struct section *image_section_numbered(const struct image *image, size_t number);
+const struct section *object_section(const struct object *object, const char *name);
+const struct section *object_section_of_type(const struct object *object, uint32_t type);
+const struct section *object_section_numbered(const struct object *object, size_t number);
 
 /* The placed section that holds an address, with or without bytes, or NULL. */
-const struct section *image_section_at(const struct image *image, uint64_t address);
+const struct section *object_section_at(const struct object *object, uint64_t address);
 
 /* The section's bytes as stored; none for NULL. */
-struct cursor image_bytes(const struct image *image, const struct section *section);
+struct cursor object_bytes(const struct object *object, const struct section *section);
 /* From an address to the end of its section. */
-struct cursor image_bytes_at(const struct image *image, uint64_t address);
+struct cursor object_bytes_at(const struct object *object, uint64_t address);
 
-static inline uint64_t image_word(const struct image *image, struct cursor *cursor)
+static inline uint64_t object_word(const struct object *object, struct cursor *cursor)
 {
-	return image->is_64_bit ? cursor_u64(cursor) : cursor_u32(cursor);
+	return object->is_64_bit ? cursor_u64(cursor) : cursor_u32(cursor);
 }
 
 /* A symbol table, whose names are all known to end inside the file. */
@@ -64,7 +64,7 @@ struct symbol_section {
 };
 
 /* Empty for NULL and for a damaged section. */
-struct symbol_section image_symbols(const struct image *image, const struct section *section);
+struct symbol_section object_symbols(const struct object *object, const struct section *section);
 
 static inline GElf_Sym symbol_section_get(const struct symbol_section *table, size_t index)
 {
@@ -96,5 +96,5 @@ static inline bool section_has_relocations(const struct section *section)
 }
 
 /* Reads the next one from the bytes of `section`; false at their end. */
-bool image_next_relocation(const struct image *image, const struct section *section, struct cursor *cursor,
-			   struct relocation *ret);
+bool object_next_relocation(const struct object *object, const struct section *section, struct cursor *cursor,
+			    struct relocation *ret);
