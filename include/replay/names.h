@@ -41,8 +41,8 @@ struct names *names_new(struct replay *replay, const struct names_options *optio
 void names_free(struct names *names);
 DEFINE_FREEP(names);
 
-/* Starts loading a binary's symbols in the background, if there is a processor to spare. */
-void names_prefetch(struct names *names, uint32_t binary);
+/* Starts loading the symbols of a frame's binary in the background, if there is a processor to spare. */
+void names_prefetch(struct names *names, uint32_t frame);
 
 /* Names every frame so far, several binaries at a time. Without it, frames are named one by one as they are used. */
 void names_resolve_all(struct names *names);
@@ -71,6 +71,9 @@ uint32_t names_representative(struct names *names, uint32_t binary);
 /* What the look-up found for a binary, and its symbols (NULL if it has none). Both load it if need be. */
 const struct found *names_found(struct names *names, uint32_t binary);
 struct symbols *names_symbols(struct names *names, uint32_t binary);
+
+/* Has anything above asked for this binary's names? */
+bool names_needed(const struct names *names, uint32_t binary);
 
 /* Why a binary that has been loaded has no names, and what to do; NULL if it has them or was never needed. */
 const char *names_problem(struct names *names, uint32_t binary);

@@ -11,7 +11,7 @@
 struct replay_options {
 	struct reader_options input; /* its order is ignored */
 	struct finder_options finder;
-	uint64_t max_stack; /* frames kept of each stack; 0 for perf's default */
+	uint64_t max_stack; /* frames kept of each stack; 0 for all */
 };
 
 /* A thread under one name. Numbered from 0. */
@@ -71,6 +71,8 @@ uint32_t replay_frame_at(struct replay *replay, const struct replay_sample *samp
  * stack. Valid until the next call.
  */
 struct stack replay_stack(struct replay *replay, const struct replay_sample *sample);
+/* The run-time address of each frame of the stack that replay_stack() gave last. */
+const uint64_t *replay_stack_addresses(const struct replay *replay);
 /* Counts it for the binary that holds its ip and marks those in its stack as hit; cheaper than replay_stack(). */
 void replay_mark_hits(struct replay *replay, const struct replay_sample *sample);
 
@@ -101,15 +103,17 @@ uint32_t replay_frame_count(const struct replay *replay);
 /* The path of a sample's cgroup, or NULL. */
 const char *replay_cgroup_path(const struct replay *replay, uint64_t id);
 
-/* Do this event's samples have stacks? */
+/* Do this event's samples have stacks? Do any event's? */
 bool replay_event_has_stacks(const struct event *event);
+bool replay_has_stacks(const struct replay *replay);
 
 struct replay_totals {
 	uint64_t samples;
 	uint64_t lost_records, lost_chunks; /* from LOST records */
 	uint64_t lost_samples; /* from LOST_SAMPLES records; often the same losses again */
 	uint64_t unwound, cut_short; /* stacks, and those of them that needed more bytes than were copied */
-	uint64_t stack_copy_size;
+	uint64_t not_unwindable; /* of those stacks, the ones from a machine that we cannot unwind for */
+	uint64_t stack_copy_size; /* of those cut short */
 	uint64_t in_gaps; /* samples left without user frames, because mapping records had been lost */
 	struct time_span span; /* of the samples */
 };

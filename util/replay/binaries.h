@@ -1,0 +1,53 @@
+/*
+ * binaries: the files behind a catalog's binaries, looked up and loaded on first need. Everything here is for the
+ * replay's own thread, except binary_load().
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "machine.h"
+#include "symbol/symbols.h"
+#include "unwind/unwind.h"
+
+struct binary {
+	/* Copied from the replay when the binary is first needed, so that any thread can load it. */
+	struct identity identity;
+	struct origin origin;
+	struct mapping first_code;
+	struct finder *finder;
+	enum find_goal goal;
+
+	pthread_mutex_t lock; /* held while loading */
+	_Atomic bool loaded;
+	struct found found;
+	struct symbols *symbols; /* NULL when it has none */
+	char *problem; /* why it has none; NULL for memory that is not expected to have names */
+
+	struct found unwind_found;
+	struct unwind_table *unwind_table;
+	bool unwind_tried;
+};
+
+struct binaries {
+	const struct machine *machine;
+	struct finder *finder;
+	enum find_goal goal; /* how rich a file to look for */
+	VEC(struct binary *) by_number; /* NULL until needed */
+};
+
+void binaries_release(struct binaries *binaries);
+
+/* Its state, which never moves. The first call may survey the recording. */
+struct binary *binaries_get(struct binaries *binaries, uint32_t number);
+
+/* NULL if binaries_get() has not been called for it. */
+struct binary *binaries_peek(const struct binaries *binaries, uint32_t number);
+
+/* Looks the binary up and loads its symbols, unless that is done; waits for a thread that is doing it. */
+void binary_load(struct binary *binary);
+
+/* As binary_load(), and also reads the debug info around `offset`, which is most of the cost of using it. */
+void binary_load_ahead(struct binary *binary, uint64_t offset);
+
+/* NULL when no verified file is at hand. */
+struct unwind_table *binaries_unwind_table(struct binaries *binaries, uint32_t number);

@@ -1,0 +1,39 @@
+/* engine: the state of a replay, shared by the files that implement it. */
+#pragma once
+
+#include "binaries.h"
+
+enum { FRAME_CACHE_SIZE = 1 << 15, MAX_UNWOUND_FRAMES = 8192 };
+
+/* Direct-mapped, in front of the address spaces and the frame table. */
+struct cached_frame {
+	uint64_t address;
+	uint32_t tag; /* twice the version of the address space, plus one for a return address; 0 when unused */
+	uint32_t frame;
+};
+
+struct replay {
+	struct reader *reader;
+	const struct recording *recording;
+	struct catalog *catalog;
+	struct finder *finder;
+	struct machine machine;
+	struct binaries binaries;
+	uint32_t max_stack;
+
+	/* The process of the sample being handled; one without mappings while those are in doubt. */
+	const struct process *process;
+
+	VEC(struct frame) frames;
+	struct index_table frame_table;
+	struct cached_frame *frame_cache;
+	VEC(uint32_t) stack; /* what replay_stack() returned last */
+	VEC(uint64_t) stack_addresses;
+	struct unwound_frame *unwound;
+
+	VEC(struct binary_hits) hits; /* by binary */
+	VEC(uint32_t) hit_order;
+
+	struct u64_map counter_values; /* the last value read of each counter */
+	struct replay_totals totals;
+};

@@ -1,0 +1,132 @@
+/* Turns a sample's addresses into numbered frames. */
+#include "walk.h"
+
+#include <time.h>
+
+static uint32_t intern_frame(struct replay *replay, struct frame frame)
+{
+	uint64_t words[2];
+	_Static_assert(sizeof(words) == sizeof(frame), "a frame has no padding, so it hashes and compares as bytes");
+	memcpy(words, &frame, sizeof(words));
+	uint64_t hash = hash_pair(words[0], words[1]);
+	INDEX_TABLE_FOR_EACH (index, &replay->frame_table, hash)
+		if (memcmp(&replay->frames.items[index], words, sizeof(words)) == 0)
+			return index;
+	uint32_t index = (uint32_t)replay->frames.count;
+	index_table_add(&replay->frame_table, hash, index);
+	VEC_PUSH(&replay->frames, frame);
+	return index;
+}
+
+static struct frame frame_in(const struct mapping *mapping, struct stack_address at)
+{
+	return (struct frame){ .offset = mapping ? at.address - mapping->start + mapping->offset : at.address,
+			       .binary = mapping ? mapping->binary : NO_INDEX,
+			       .mode = at.mode,
+			       .is_return_address = at.is_return_address };
+}
+
+/* The symbols of JIT code that a jitdump describes, whose frames depend on the time; otherwise NULL. */
+static struct symbols *timed_symbols(struct replay *replay, uint32_t number)
+{
+	if (number == NO_INDEX || !catalog_identity(replay->catalog, number)->jitdump_path)
+		return NULL;
+	struct binary *binary = binaries_get(&replay->binaries, number);
+	binary_load(binary);
+	return binary->symbols;
+}
+
+/* Runtimes stamp their jitdumps with CLOCK_MONOTONIC, which perf uses only with -k. */
+static bool has_jitdump_clock(const struct replay *replay)
+{
+	const struct perf_event_attr *attr = &replay->recording->events.items[0].attr;
+	return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
+}
+
+/* `slot`, unless it is NULL, gets the answer when that will keep. */
+static uint32_t resolve(struct replay *replay, uint64_t time, struct stack_address at, struct cached_frame *slot,
+			uint32_t tag)
+{
+	const struct mapping *mapping = replay_find_code(replay, at.address, at.mode);
+	if (!mapping && at.mode == FRAME_USER)
+		mapping = space_find(&replay->process->data, at.address);
+	struct frame frame = frame_in(mapping, at);
+	struct symbols *timed = timed_symbols(replay, frame.binary);
+	if (timed)
+		frame.version = symbols_version_at(timed, frame.offset - frame.is_return_address,
+						   has_jitdump_clock(replay) ? time : 0);
+	uint32_t index = intern_frame(replay, frame);
+	if (slot && !timed)
+		*slot = (struct cached_frame){ at.address, tag, index };
+	return index;
+}
+
+static inline uint32_t frame_of(struct replay *replay, uint64_t time, struct stack_address at)
+{
+	if (UNLIKELY(at.mode > FRAME_KERNEL))
+		return resolve(replay, time, at, NULL, 0);
+	uint32_t version = at.mode == FRAME_USER ? replay->process->version : replay->machine.host.version;
+	uint32_t tag = version * 2 + at.is_return_address;
+	uint64_t mixed = (at.address ^ (uint64_t)tag << 24) * 0x9e3779b97f4a7c15;
+	struct cached_frame *slot = &replay->frame_cache[mixed >> (64 - __builtin_ctz(FRAME_CACHE_SIZE))];
+	if (LIKELY(slot->address == at.address && slot->tag == tag))
+		return slot->frame;
+	return resolve(replay, time, at, slot, tag);
+}
+
+uint32_t replay_leaf(struct replay *replay, const struct replay_sample *sample)
+{
+	return frame_of(replay, sample->fields.time,
+			(struct stack_address){ sample->fields.ip, sample_mode(sample), false });
+}
+
+uint32_t replay_frame_at(struct replay *replay, const struct replay_sample *sample, uint64_t address)
+{
+	struct stack_address at = { .address = address, .mode = FRAME_USER };
+	const struct mapping *data = space_find(&replay->process->data, address);
+	if (data)
+		return intern_frame(replay, frame_in(data, at));
+	if (!replay_find_code(replay, address, FRAME_USER) && replay_find_code(replay, address, FRAME_KERNEL))
+		at.mode = FRAME_KERNEL;
+	return frame_of(replay, sample->fields.time, at);
+}
+
+struct stack_builder {
+	struct replay *replay;
+	uint64_t time;
+	uint32_t *next;
+	uint64_t *next_address;
+};
+
+static inline void add_frame(void *context, struct stack_address at)
+{
+	struct stack_builder *builder = context;
+	*builder->next_address++ = at.address;
+	*builder->next++ = frame_of(builder->replay, builder->time, at);
+}
+
+struct stack replay_stack(struct replay *replay, const struct replay_sample *sample)
+{
+	size_t room = (size_t)sample->fields.chain_length + 1 + MAX_UNWOUND_FRAMES;
+	VEC_RESERVE(&replay->stack, room);
+	VEC_RESERVE(&replay->stack_addresses, room);
+	struct stack_builder builder = { replay, sample->fields.time, replay->stack.items,
+					 replay->stack_addresses.items };
+	walk_stack(replay, sample, add_frame, &builder);
+	return (struct stack){ replay->stack.items, (uint32_t)(builder.next - replay->stack.items) };
+}
+
+const uint64_t *replay_stack_addresses(const struct replay *replay)
+{
+	return replay->stack_addresses.items;
+}
+
+const struct frame *replay_frame(const struct replay *replay, uint32_t frame)
+{
+	return &replay->frames.items[frame];
+}
+
+uint32_t replay_frame_count(const struct replay *replay)
+{
+	return (uint32_t)replay->frames.count;
+}

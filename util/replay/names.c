@@ -1,0 +1,398 @@
+#include "replay/names.h"
+
+#include "engine.h"
+
+enum { MAX_INLINE_DEPTH = 256 };
+
+#define UNKNOWN_BINARY "[unknown]"
+
+struct named_binary {
+	const char *path, *name; /* made safe; NULL until asked for */
+	uint32_t representative; /* NO_INDEX until known */
+	uint32_t twin; /* the first binary that the recording alone shows to be the same file; NO_INDEX until known */
+	bool prefetched;
+};
+
+struct named_function {
+	struct function function;
+	const char *readable; /* NULL until asked for */
+};
+
+struct names {
+	struct replay *replay;
+	struct names_options options;
+	VEC(struct named_binary) binaries;
+	struct string_pool binary_keys;
+	VEC(uint32_t) binary_of_key;
+	VEC(struct places) frames; /* `count` is 0 until a frame is named */
+	VEC(struct named_function) functions;
+	struct index_table function_table;
+	struct string_pool files;
+	struct job_queue *prefetches;
+	struct outbuf scratch;
+	struct arena arena;
+};
+
+/* What a binary says of one frame. Getting it touches nothing but that binary, so any thread may. */
+struct answer {
+	uint32_t frame;
+	uint32_t source_count;
+	struct frame at;
+	struct symbol symbol; /* no name when there is none */
+	const struct source_frame *sources;
+};
+
+struct names *names_new(struct replay *replay, const struct names_options *options)
+{
+	struct names *names = xmalloc(sizeof(*names));
+	*names = (struct names){ .replay = replay,
+				 .options = *options,
+				 .prefetches = job_queue_new(pool_thread_count() - 1) };
+	if (options->inlines || options->lines)
+		replay->binaries.goal = FIND_DEBUG_INFO;
+	return names;
+}
+
+void names_free(struct names *names)
+{
+	if (!names)
+		return;
+	job_queue_free(names->prefetches);
+	VEC_RELEASE(&names->binaries);
+	string_pool_release(&names->binary_keys);
+	VEC_RELEASE(&names->binary_of_key);
+	VEC_RELEASE(&names->frames);
+	VEC_RELEASE(&names->functions);
+	index_table_release(&names->function_table);
+	string_pool_release(&names->files);
+	outbuf_release(&names->scratch);
+	arena_release(&names->arena);
+	free(names);
+}
+
+static const char *safe_text(struct names *names, const char *text)
+{
+	if (text_is_safe(text))
+		return text;
+	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	outbuf_safe(&safe, text);
+	return arena_strdup(&names->arena, outbuf_text(&safe));
+}
+
+static struct named_binary *named_binary(struct names *names, uint32_t binary)
+{
+	while (names->binaries.count <= binary)
+		VEC_PUSH(&names->binaries, { .representative = NO_INDEX, .twin = NO_INDEX });
+	return &names->binaries.items[binary];
+}
+
+/* The first binary that came with this path and this proof of its content. */
+static uint32_t first_with(struct names *names, uint32_t binary, const char *path, const void *proof, size_t size)
+{
+	names->scratch.size = 0;
+	outbuf_write(&names->scratch, path, strlen(path) + 1);
+	outbuf_write(&names->scratch, proof, size);
+	uint32_t key = string_pool_add(&names->binary_keys, names->scratch.data, names->scratch.size);
+	if (key == names->binary_of_key.count)
+		VEC_PUSH(&names->binary_of_key, binary);
+	return names->binary_of_key.items[key];
+}
+
+/* Copies of one file, such as a library in each of a thousand containers, are loaded once. */
+static uint32_t twin_of(struct names *names, uint32_t binary)
+{
+	struct named_binary *named = named_binary(names, binary);
+	if (named->twin == NO_INDEX) {
+		const struct identity *identity = &binaries_get(&names->replay->binaries, binary)->identity;
+		named->twin = binary;
+		if (identity->kind == BINARY_KSYMBOL)
+			named->twin = first_with(names, binary, identity->path, NULL, 0);
+		else if (identity->fate == FILE_FINGERPRINTED)
+			named->twin = first_with(names, binary, identity->path, &identity->fingerprint.content,
+						 sizeof(struct hash128));
+	}
+	return named->twin;
+}
+
+static struct binary *state_of(struct names *names, uint32_t binary)
+{
+	return binaries_get(&names->replay->binaries, twin_of(names, binary));
+}
+
+uint32_t names_representative(struct names *names, uint32_t binary)
+{
+	if (binary == NO_INDEX)
+		return binary;
+	struct named_binary *named = named_binary(names, binary);
+	if (named->representative == NO_INDEX) {
+		uint32_t representative = twin_of(names, binary);
+		struct binary *state = state_of(names, binary);
+		binary_load(state);
+		/* One mapping may have come with an id and another of the same file without. */
+		if (state->identity.kind == BINARY_FILE && state->identity.fate != FILE_FINGERPRINTED &&
+		    state->symbols && state->found.id.size)
+			representative = first_with(names, binary, state->identity.path, &state->found.id,
+						    sizeof(state->found.id));
+		named->representative = representative;
+	}
+	return named->representative;
+}
+
+static struct binary *loaded(struct names *names, uint32_t binary)
+{
+	return binaries_get(&names->replay->binaries, names_representative(names, binary));
+}
+
+struct prefetch {
+	struct binary *binary;
+	uint64_t offset;
+};
+
+static void run_prefetch(void *context)
+{
+	const struct prefetch *prefetch = context;
+	binary_load_ahead(prefetch->binary, prefetch->offset);
+}
+
+void names_prefetch(struct names *names, uint32_t frame)
+{
+	const struct frame *at = replay_frame(names->replay, frame);
+	if (at->binary == NO_INDEX || named_binary(names, at->binary)->prefetched)
+		return;
+	/* A JIT map may still be growing, and a survey would cost more than the head start gains. */
+	if (catalog_identity(names->replay->catalog, at->binary)->kind == BINARY_JIT ||
+	    catalog_identity(names->replay->catalog, at->binary)->kind != BINARY_KERNEL)
+		return;
+	named_binary(names, at->binary)->prefetched = true;
+	struct prefetch prefetch = { state_of(names, at->binary), at->offset };
+	job_queue_add(names->prefetches, run_prefetch, arena_memdup(&names->arena, &prefetch, sizeof(prefetch)));
+}
+
+static void ask(const struct names_options *options, const struct binary *binary, struct arena *arena,
+		struct answer *answer)
+{
+	/* A return address follows its call, and may be the first byte of the next line or function. */
+	uint64_t offset = answer->at.offset - answer->at.is_return_address;
+	if (binary->identity.kind == BINARY_KSYMBOL)
+		answer->symbol =
+			(struct symbol){ .name = binary->identity.path, .size = binary->identity.size, .binding = 'g' };
+	if (!binary->symbols)
+		return;
+	if (!symbols_find(binary->symbols, offset, answer->at.version, &answer->symbol))
+		answer->symbol.name = NULL;
+	if (!options->inlines && !options->lines)
+		return;
+	struct source_frame sources[MAX_INLINE_DEPTH];
+	size_t count =
+		symbols_source_frames(binary->symbols, offset, answer->at.version,
+				      options->lines ? SOURCE_LINES : SOURCE_INLINES, sources, ARRAY_SIZE(sources));
+	answer->source_count = (uint32_t)(options->inlines ? count : MIN(count, 1));
+	if (count)
+		answer->sources = arena_memdup(arena, sources, answer->source_count * sizeof(*sources));
+}
+
+static uint32_t intern_function(struct names *names, const struct function *function)
+{
+	const struct symbol *symbol = &function->symbol;
+	uint64_t hash = hash_pair(function->binary,
+				  function->inlined ? hash_bytes(symbol->name, strlen(symbol->name)) : symbol->offset);
+	INDEX_TABLE_FOR_EACH (index, &names->function_table, hash) {
+		const struct function *known = &names->functions.items[index].function;
+		if (known->binary == function->binary && known->inlined == function->inlined &&
+		    known->symbol.offset == symbol->offset &&
+		    (known->symbol.name == symbol->name || text_equal(known->symbol.name, symbol->name)))
+			return index;
+	}
+	uint32_t index = (uint32_t)names->functions.count;
+	index_table_add(&names->function_table, hash, index);
+	VEC_PUSH(&names->functions, { .function = *function });
+	return index;
+}
+
+static void accept_answer(struct names *names, uint32_t binary, const struct answer *answer)
+{
+	uint32_t count = MAX(answer->source_count, 1);
+	struct place *places = arena_alloc(&names->arena, count * sizeof(*places));
+	struct place *place = places;
+	for (uint32_t i = 0; i < count; i++) {
+		struct source_frame source = i < answer->source_count ? answer->sources[i] : (struct source_frame){ 0 };
+		struct function function = { binary, true, { .name = source.function } };
+		if (i == count - 1)
+			function = (struct function){ binary, false, answer->symbol };
+		else if (!source.function)
+			continue;
+		*place++ = (struct place){
+			.function = function.symbol.name ? intern_function(names, &function) : NO_INDEX,
+			.line = source.line,
+			.file = source.file ? string_pool_intern(&names->files, safe_text(names, source.file)) : NULL,
+		};
+	}
+	names->frames.items[answer->frame] = (struct places){ places, (uint32_t)(place - places) };
+}
+
+static void add_new_frames(struct names *names)
+{
+	VEC_RESERVE(&names->frames, replay_frame_count(names->replay) - names->frames.count);
+	while (names->frames.count < replay_frame_count(names->replay))
+		VEC_PUSH(&names->frames, { 0 });
+}
+
+static void name_frame(struct names *names, uint32_t frame)
+{
+	add_new_frames(names);
+	struct answer answer = { .frame = frame, .at = *replay_frame(names->replay, frame) };
+	uint32_t binary = names_representative(names, answer.at.binary);
+	CLEANUP(arena_release) struct arena arena = { 0 };
+	if (binary != NO_INDEX)
+		ask(&names->options, loaded(names, binary), &arena, &answer);
+	accept_answer(names, binary, &answer);
+}
+
+struct places names_places(struct names *names, uint32_t frame)
+{
+	if (UNLIKELY(frame >= names->frames.count || !names->frames.items[frame].count))
+		name_frame(names, frame);
+	return names->frames.items[frame];
+}
+
+/* The unnamed frames of one binary. */
+struct naming_job {
+	const struct names_options *options;
+	uint32_t number;
+	struct binary *binary;
+	VEC(struct answer) answers;
+	struct arena arena;
+};
+
+static int compare_answers(const void *left, const void *right)
+{
+	const struct answer *a = left;
+	const struct answer *b = right;
+	return a->at.offset != b->at.offset ? COMPARE(a->at.offset, b->at.offset) : COMPARE(a->frame, b->frame);
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+	const struct naming_job *a = left;
+	const struct naming_job *b = right;
+	return a->answers.count != b->answers.count ? COMPARE(b->answers.count, a->answers.count) :
+						      COMPARE(a->number, b->number);
+}
+
+static void run_naming_job(void *context, size_t index)
+{
+	struct naming_job *job = (struct naming_job *)context + index;
+	binary_load(job->binary);
+	if (job->options->inlines || job->options->lines)
+		VEC_SORT(&job->answers, compare_answers);
+	VEC_FOR_EACH (answer, &job->answers)
+		ask(job->options, job->binary, &job->arena, answer);
+}
+
+void names_resolve_all(struct names *names)
+{
+	add_new_frames(names);
+	VEC(struct naming_job) jobs = { 0 };
+	CLEANUP(u64_map_release) struct u64_map job_of_binary = { 0 };
+	for (uint32_t frame = 0; frame < names->frames.count; frame++) {
+		struct answer answer = { .frame = frame, .at = *replay_frame(names->replay, frame) };
+		if (names->frames.items[frame].count || answer.at.binary == NO_INDEX)
+			continue;
+		uint32_t twin = twin_of(names, answer.at.binary);
+		uint64_t job = *u64_map_ensure(&job_of_binary, twin, jobs.count);
+		if (job == jobs.count)
+			VEC_PUSH(&jobs,
+				 { .options = &names->options, .number = twin, .binary = state_of(names, twin) });
+		VEC_PUSH(&jobs.items[job].answers, answer);
+	}
+	VEC_SORT(&jobs, compare_jobs);
+	pool_run(jobs.count, run_naming_job, jobs.items);
+
+	VEC_FOR_EACH (job, &jobs) {
+		uint32_t representative = names_representative(names, job->number);
+		VEC_FOR_EACH (answer, &job->answers)
+			accept_answer(names, representative, answer);
+		VEC_RELEASE(&job->answers);
+		arena_release(&job->arena);
+	}
+	VEC_RELEASE(&jobs);
+	for (uint32_t frame = 0; frame < names->frames.count; frame++)
+		names_places(names, frame);
+}
+
+uint32_t names_symbol(struct names *names, uint32_t frame)
+{
+	struct places places = names_places(names, frame);
+	return places.items[places.count - 1].function;
+}
+
+const struct function *names_function(const struct names *names, uint32_t function)
+{
+	return &names->functions.items[function].function;
+}
+
+uint32_t names_function_count(const struct names *names)
+{
+	return (uint32_t)names->functions.count;
+}
+
+const char *names_function_name(struct names *names, uint32_t function)
+{
+	struct named_function *named = &names->functions.items[function];
+	if (!named->readable) {
+		names->scratch.size = 0;
+		demangle(named->function.symbol.name, names->options.demangle, &names->scratch);
+		named->readable = safe_text(names, arena_strdup(&names->arena, outbuf_text(&names->scratch)));
+	}
+	return named->readable;
+}
+
+static const struct named_binary *described_binary(struct names *names, uint32_t binary)
+{
+	static const struct named_binary unknown = { .path = UNKNOWN_BINARY, .name = UNKNOWN_BINARY };
+	if (binary == NO_INDEX)
+		return &unknown;
+	struct named_binary *named = named_binary(names, binary);
+	if (!named->path) {
+		const struct identity *identity = catalog_identity(names->replay->catalog, binary);
+		named->path = safe_text(names, identity->path);
+		named->name = safe_text(names, identity->short_name);
+	}
+	return named;
+}
+
+const char *names_binary_path(struct names *names, uint32_t binary)
+{
+	return described_binary(names, binary)->path;
+}
+
+const char *names_binary_name(struct names *names, uint32_t binary)
+{
+	return described_binary(names, binary)->name;
+}
+
+const struct found *names_found(struct names *names, uint32_t binary)
+{
+	return &loaded(names, binary)->found;
+}
+
+struct symbols *names_symbols(struct names *names, uint32_t binary)
+{
+	return loaded(names, binary)->symbols;
+}
+
+bool names_needed(const struct names *names, uint32_t binary)
+{
+	return binary < names->binaries.count && names->binaries.items[binary].representative != NO_INDEX;
+}
+
+const char *names_problem(struct names *names, uint32_t binary)
+{
+	const char *problem = names_needed(names, binary) ? loaded(names, binary)->problem : NULL;
+	return problem ? safe_text(names, problem) : NULL;
+}
+
+bool names_unverified(struct names *names, uint32_t binary)
+{
+	return names_needed(names, binary) && loaded(names, binary)->symbols && loaded(names, binary)->found.unverified;
+}
