@@ -3,14 +3,18 @@
 
 #include "view/profile.h"
 
-/* How many samples have their ip in each binary. All zeros is empty. */
+/* How many samples have their ip at each frame. All zeros is empty. */
 struct sample_shares {
-	VEC(uint64_t) by_binary;
-	uint64_t total;
+	VEC(uint64_t) by_frame;
 };
 
-/* `binary` may be NO_INDEX. */
-void sample_shares_add(struct sample_shares *shares, uint32_t binary, uint64_t samples);
+static inline void sample_shares_add(struct sample_shares *shares, uint32_t leaf, uint64_t samples)
+{
+	while (shares->by_frame.count <= leaf)
+		VEC_PUSH(&shares->by_frame, 0);
+	shares->by_frame.items[leaf] += samples;
+}
+
 void sample_shares_release(struct sample_shares *shares);
 
 /* Appends one sentence for each caveat, safe to print; binaries with the largest shares come first. */

@@ -11,6 +11,7 @@ struct profile_options {
 	struct names_options names;
 	struct filter_options filter;
 	bool stacks; /* otherwise an entry's stack is just its leaf */
+	bool inlines_without_stacks; /* with `stacks`: keep `names.inlines` even if the recording has no stacks */
 	bool by_cpu, by_cgroup; /* otherwise those are not told apart */
 };
 

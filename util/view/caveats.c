@@ -1,0 +1,180 @@
+#include "view/caveats.h"
+
+#include "base/log.h"
+
+#include <inttypes.h>
+
+enum {
+	MAX_BINARIES_LISTED = 20, /* unless verbose */
+	MAX_STACK_COPY = 65528,
+};
+
+/* Nearly every binary has a few bytes outside its symbols, so smaller shares go unmentioned. */
+#define NOTABLE_PERCENTAGE 1.0
+
+struct binary_share {
+	uint32_t binary;
+	uint64_t samples, unnamed;
+};
+
+struct collector {
+	struct replay *replay;
+	struct names *names;
+	VEC(struct binary_share) binaries;
+	uint64_t total, unmapped;
+	struct string_list *lines;
+};
+
+void sample_shares_release(struct sample_shares *shares)
+{
+	VEC_RELEASE(&shares->by_frame);
+}
+
+static double percentage(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+	const struct binary_share *a = left;
+	const struct binary_share *b = right;
+	return a->unnamed != b->unnamed ? COMPARE(b->unnamed, a->unnamed) : COMPARE(a->binary, b->binary);
+}
+
+static void sum_by_binary(struct collector *collector, const struct sample_shares *shares)
+{
+	for (uint32_t binary = 0; binary < catalog_count(replay_catalog(collector->replay)); binary++)
+		VEC_PUSH(&collector->binaries, { .binary = binary });
+	for (uint32_t frame = 0; frame < shares->by_frame.count; frame++) {
+		uint64_t samples = shares->by_frame.items[frame];
+		uint32_t binary = replay_frame(collector->replay, frame)->binary;
+		collector->total += samples;
+		if (binary >= collector->binaries.count) {
+			collector->unmapped += samples;
+		} else if (samples) {
+			struct binary_share *share =
+				&collector->binaries.items[names_representative(collector->names, binary)];
+			share->samples += samples;
+			share->unnamed += names_symbol(collector->names, frame) == NO_INDEX ? samples : 0;
+		}
+	}
+	VEC_SORT(&collector->binaries, compare_shares);
+}
+
+/* For a binary that has symbols, but not where the samples fell. */
+static char *explain_gaps(struct collector *collector, uint32_t binary)
+{
+	const struct symbols *symbols = names_symbols(collector->names, binary);
+	const struct found *found = names_found(collector->names, binary);
+	enum binary_kind kind = catalog_identity(replay_catalog(collector->replay), binary)->kind;
+	if (!symbols)
+		return xstrdup("no file backs this memory");
+	if (kind == BINARY_JIT)
+		return xstrdup("the runtime did not list this code");
+	if (kind != BINARY_FILE || text_equal(symbols_source(symbols), ".symtab"))
+		return xasprintf("no symbol covers them (%s)", symbols_source(symbols));
+	if (!found->id.size)
+		return xstrdup("it is stripped and has no build id; profile an unstripped build");
+	return xasprintf("it is stripped; install its debug package or set DEBUGINFOD_URLS (build id %s)",
+			 build_id_format(&found->id).text);
+}
+
+/* NULL when the binary has all the names that matter. */
+static char *describe_missing_names(struct collector *collector, const struct binary_share *share)
+{
+	const char *path = names_binary_path(collector->names, share->binary);
+	const char *problem = names_problem(collector->names, share->binary);
+	double unnamed = percentage(share->unnamed, collector->total);
+	if (problem && !share->samples)
+		return xasprintf("no names for callers in '%s': %s", path, problem);
+	if (!problem && unnamed < NOTABLE_PERCENTAGE)
+		return NULL;
+	CLEANUP(freep) char *why = problem ? NULL : explain_gaps(collector, share->binary);
+	return xasprintf("no names for %.2f%% of samples in '%s': %s", unnamed, path, problem ? problem : why);
+}
+
+static void add_binary_caveats(struct collector *collector)
+{
+	size_t missing = 0;
+	size_t unverified = 0;
+	const char *unverified_path = NULL;
+	VEC_FOR_EACH (share, &collector->binaries) {
+		if (!names_needed(collector->names, share->binary) ||
+		    names_representative(collector->names, share->binary) != share->binary)
+			continue;
+		if (names_unverified(collector->names, share->binary) && !unverified++)
+			unverified_path = names_binary_path(collector->names, share->binary);
+		CLEANUP(freep) char *line = describe_missing_names(collector, share);
+		if (line && (++missing <= MAX_BINARIES_LISTED || log_level() >= LOG_VERBOSE))
+			VEC_PUSH(collector->lines, TAKE(line));
+	}
+	if (missing > MAX_BINARIES_LISTED && log_level() < LOG_VERBOSE)
+		VEC_PUSH(collector->lines,
+			 xasprintf("no names in %zu more files: 'idperf buildid-list --explain' lists them",
+				   missing - MAX_BINARIES_LISTED));
+	if (unverified) {
+		CLEANUP(freep) char *others = unverified > 1 ? xasprintf(" and %zu more", unverified - 1) : xstrdup("");
+		VEC_PUSH(collector->lines,
+			 xasprintf("names from '%s'%s are unverified: the recording cannot prove that this is what ran",
+				   unverified_path, others));
+	}
+}
+
+static void add_recording_caveats(const struct collector *collector)
+{
+	const struct replay_totals *totals = replay_totals(collector->replay);
+	struct string_list *lines = collector->lines;
+	if (totals->in_gaps)
+		VEC_PUSH(lines,
+			 xasprintf(
+				 "no user names for %.2f%% of samples: the kernel dropped mapping records at that time",
+				 percentage(totals->in_gaps, totals->samples)));
+	else if (percentage(collector->unmapped, collector->total) >= NOTABLE_PERCENTAGE)
+		VEC_PUSH(lines,
+			 xasprintf("no names for %.2f%% of samples: the recording has no mapping at their addresses",
+				   percentage(collector->unmapped, collector->total)));
+	if (totals->lost_records)
+		VEC_PUSH(lines, xasprintf("the kernel dropped %" PRIu64
+					  " records (%.2f%%): record with a larger -m or a lower -F",
+					  totals->lost_records,
+					  percentage(totals->lost_records, totals->lost_records + totals->samples)));
+	if (totals->not_unwindable)
+		VEC_PUSH(lines,
+			 xasprintf("%.1f%% of stacks were not unwound: that takes the registers of x86 or aarch64",
+				   percentage(totals->not_unwindable, totals->unwound)));
+	if (!totals->cut_short)
+		return;
+	CLEANUP(freep)
+	char *advice = totals->stack_copy_size >= MAX_STACK_COPY ?
+			       xstrdup("that is the most, so build with frame pointers and record with -g") :
+			       xasprintf("record with --call-graph dwarf,%" PRIu64,
+					 MIN(4 * totals->stack_copy_size, MAX_STACK_COPY));
+	VEC_PUSH(lines, xasprintf("%.2f%% of stacks were cut short by the %" PRIu64 " bytes copied: %s",
+				  percentage(totals->cut_short, totals->unwound), totals->stack_copy_size, advice));
+}
+
+void caveats_collect(struct replay *replay, struct names *names, const struct sample_shares *shares,
+		     struct string_list *ret)
+{
+	struct collector collector = { .replay = replay, .names = names, .lines = ret };
+	sum_by_binary(&collector, shares);
+	add_binary_caveats(&collector);
+	add_recording_caveats(&collector);
+	VEC_RELEASE(&collector.binaries);
+}
+
+void caveats_of_profile(const struct profile *profile, struct string_list *ret)
+{
+	CLEANUP(sample_shares_release) struct sample_shares shares = { 0 };
+	VEC_FOR_EACH (entry, &profile->entries)
+		sample_shares_add(&shares, entry->leaf, entry->samples);
+	caveats_collect(profile->replay, profile->names, &shares, ret);
+}
+
+void caveats_print(const struct string_list *caveats)
+{
+	if (log_level() >= LOG_NORMAL)
+		VEC_FOR_EACH (line, caveats)
+			log_warning("%s", *line);
+}
