@@ -8,6 +8,7 @@
 #include "data/reader.h"
 #include "ident/mapping.h"
 #include "ident/notes.h"
+#include "ident/origin.h"
 
 enum id_source {
 	ID_NONE,
@@ -34,24 +35,16 @@ struct identity {
 	int32_t error_number;
 	struct fingerprint fingerprint;
 	bool executable; /* some mapping of it was */
+	bool guest; /* it belongs to a virtual machine */
 	int32_t pid; /* of its first mapping */
-	uint64_t start, size; /* of its first mapping */
+	uint64_t start, size, pgoff; /* of its first executable mapping, or else of its first */
 	uint64_t mapped_time; /* of its first mapping, on the recording's clock; 0 if it was there before */
 	const char *reference_symbol; /* BINARY_KERNEL: "_text" or "_stext"... */
 	uint64_t reference_address; /* ...and where that was when recorded; 0 if it was hidden */
 	struct jit_capture jit[2]; /* BINARY_JIT, by enum jit_format */
+	uint64_t process_start, process_end; /* BINARY_JIT: when its pid began and ceased to mean it; 0 if unknown */
+	int32_t inner_pid; /* BINARY_JIT: in its own namespace; 0 if unknown */
 	const char *jitdump_path; /* BINARY_JIT: the jit-PID.dump that the process mapped, or NULL */
-};
-
-/* Where and when a recording was made. Strings may be NULL. */
-struct origin {
-	const char *hostname, *release, *arch;
-	bool same_machine;
-	bool by_idperf;
-	struct time_span span; /* on the recording's clock */
-	/* Wall-clock time is record time plus an offset, which for most of perf's files is only known to lie between
-	 * two. */
-	int64_t least_offset_ns, most_offset_ns;
 };
 
 struct catalog;

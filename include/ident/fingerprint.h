@@ -10,11 +10,22 @@ struct hash128 {
 	uint64_t low, high;
 };
 
+static inline bool hash128_equal(struct hash128 a, struct hash128 b)
+{
+	return a.low == b.low && a.high == b.high;
+}
+
+static inline bool hash128_is_set(struct hash128 hash)
+{
+	return hash.low || hash.high;
+}
+
 struct fingerprint {
 	struct build_id id;
 	struct hash128 content; /* XXH3-128 of the whole file. Equal content is proof */
-	struct hash128
-		code; /* of the address and bytes of each executable section: survives strip, proves nothing alone */
+	/* Of the address and bytes of each code section; zero without any. It survives strip, but proves nothing alone.
+	 */
+	struct hash128 code;
 	uint64_t size;
 };
 

@@ -30,3 +30,14 @@ bool mapping_inode(const struct record *record, struct inode_id *ret);
 
 /* The one repair: puts an id of 1 to 20 bytes in place of the device and inode of a writable MMAP2. */
 void mapping_set_build_id(uint8_t *mmap2, const struct build_id *id);
+
+/* An entry of the BUILD_ID feature, or a BUILD_ID record. `name` points into it. */
+struct build_id_entry {
+	struct build_id id;
+	uint8_t cpumode;
+	int32_t pid;
+	const char *name;
+};
+
+/* Reads the entry at the cursor and steps past it. False at the end, and at one that is malformed. */
+bool build_id_entry_next(struct cursor *entries, struct build_id_entry *ret);

@@ -76,7 +76,7 @@ struct note {
 			int32_t pid; /* as the records give it */
 			int32_t inner_pid; /* in its own namespace */
 			enum jit_format format;
-			uint64_t time; /* of some moment when the process lived, since pids are reused */
+			uint64_t time; /* of its first mapping of anonymous code, since pids are reused */
 			uint64_t size;
 			struct hash128 content; /* the cache's key for the copy */
 		} jit;
