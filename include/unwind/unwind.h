@@ -15,12 +15,15 @@ struct unwind_table;
  */
 struct unwind_table *unwind_table_new(int code_fd, int debug_fd);
 /*
- * For one function of a jitdump: its unwinding record's data, which is borrowed, without the .eh_frame_hdr at the
- * end. Offsets in this table count from the function's start.
+ * For one function of a jitdump: the .eh_frame bytes of its unwinding record, which are borrowed, and the address
+ * that their pointers count from. Offsets in this table are run-time addresses.
  */
-struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t code_size);
+struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t address);
 void unwind_table_free(struct unwind_table *table);
 DEFINE_FREEP(unwind_table);
+
+/* The offset of the first function above `offset` that .eh_frame describes, or UINT64_MAX. */
+uint64_t unwind_table_next_function(struct unwind_table *table, uint64_t offset);
 
 /* Whether the binary alone has no CFI, so that looking for a debug file is worth it. */
 bool unwind_needs_debug_file(int code_fd);

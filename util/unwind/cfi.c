@@ -12,16 +12,6 @@
 #define ENCODING_FORMAT 0x0f
 #define ENCODING_BASE 0x70
 
-uint64_t cursor_sleb(struct cursor *cursor)
-{
-	const uint8_t *start = cursor->pos;
-	uint64_t value = cursor_uleb(cursor);
-	size_t bits = 7 * (size_t)(cursor->pos - start);
-	if (bits && bits < 64 && value >> (bits - 1))
-		value |= UINT64_MAX << bits;
-	return value;
-}
-
 static uint64_t read_number(const struct cfi *cfi, struct cursor *cursor, uint8_t encoding)
 {
 	switch (encoding & ENCODING_FORMAT) {
@@ -30,7 +20,7 @@ static uint64_t read_number(const struct cfi *cfi, struct cursor *cursor, uint8_
 	case DW_EH_PE_uleb128:
 		return cursor_uleb(cursor);
 	case DW_EH_PE_sleb128:
-		return cursor_sleb(cursor);
+		return cursor_signed_leb(cursor);
 	case DW_EH_PE_udata2:
 		return cursor_u16(cursor);
 	case DW_EH_PE_sdata2:
@@ -134,7 +124,7 @@ static bool read_cie(const struct cfi *cfi, uint64_t offset, struct cfi_function
 	}
 	*ret = (struct cfi_function){ .pointer_encoding = DW_EH_PE_absptr };
 	ret->code_alignment = cursor_uleb(body);
-	ret->data_alignment = cursor_sleb(body);
+	ret->data_alignment = cursor_signed_leb(body);
 	ret->return_column = version == 1 ? cursor_u8(body) : cursor_uleb(body);
 	if (!read_augmentation(cfi, augmentation, body, ret))
 		return false;
@@ -217,22 +207,42 @@ static struct cfi_index_entry index_entry(const struct cfi *cfi, const struct he
 	};
 }
 
-bool cfi_find_function(struct cfi *cfi, uint64_t address, struct cfi_function *ret)
+/* The two entries around an address; those that do not exist have the offset SIZE_MAX. */
+struct neighbours {
+	struct cfi_index_entry at_or_below, above;
+};
+
+static struct neighbours search(struct cfi *cfi, uint64_t address)
 {
 	struct header header = read_header(cfi);
 	if (!header.table && !cfi->indexed)
 		build_index(cfi);
+	struct neighbours found = { { 0, SIZE_MAX }, { UINT64_MAX, SIZE_MAX } };
 	size_t low = 0, high = header.table ? header.count : cfi->index.count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (index_entry(cfi, &header, middle).start <= address)
+		struct cfi_index_entry entry = index_entry(cfi, &header, middle);
+		if (entry.start <= address) {
+			found.at_or_below = entry;
 			low = middle + 1;
-		else
+		} else {
+			found.above = entry;
 			high = middle;
+		}
 	}
+	return found;
+}
+
+uint64_t cfi_next_function(struct cfi *cfi, uint64_t address)
+{
+	return search(cfi, address).above.start;
+}
+
+bool cfi_find_function(struct cfi *cfi, uint64_t address, struct cfi_function *ret)
+{
 	struct entry fde;
-	return low && read_entry(cfi, index_entry(cfi, &header, low - 1).offset, &fde) &&
-	       read_function(cfi, &fde, ret) && address - ret->start < ret->size;
+	return read_entry(cfi, search(cfi, address).at_or_below.offset, &fde) && read_function(cfi, &fde, ret) &&
+	       address - ret->start < ret->size;
 }
 
 void cfi_release(struct cfi *cfi)

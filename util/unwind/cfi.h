@@ -42,6 +42,9 @@ struct cfi_function {
 
 bool cfi_find_function(struct cfi *cfi, uint64_t address, struct cfi_function *ret);
 
+/* The start of the first function above `address`, or UINT64_MAX. */
+uint64_t cfi_next_function(struct cfi *cfi, uint64_t address);
+
 /* False when the function's program is damaged. Expressions point into `cfi->frames`. */
 bool cfi_compute_row(const struct cfi *cfi, const struct cfi_function *function, uint64_t address, struct row *ret);
 
@@ -50,8 +53,5 @@ uint64_t cfi_frames_address(const struct cfi *cfi);
 
 /* Reads a DW_EH_PE value from a cursor over `region`. An encoding that we cannot follow counts as an overrun. */
 uint64_t cfi_read_pointer(const struct cfi *cfi, const struct region *region, struct cursor *cursor, uint8_t encoding);
-
-/* A signed LEB128 number in two's complement, so that arithmetic on it wraps. */
-uint64_t cursor_sleb(struct cursor *cursor);
 
 void cfi_release(struct cfi *cfi);

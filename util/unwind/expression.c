@@ -103,7 +103,7 @@ static bool read_constant(struct cursor *program, uint8_t operation, uint64_t *r
 	else if (operation == DW_OP_constu)
 		*ret = cursor_uleb(program);
 	else if (operation == DW_OP_consts)
-		*ret = cursor_sleb(program);
+		*ret = cursor_signed_leb(program);
 	else
 		return false;
 	return true;
@@ -113,7 +113,7 @@ static void push_register(struct evaluation *evaluation, uint64_t number)
 {
 	uint64_t value = 0;
 	evaluation->failed |= !register_get(&evaluation->state->registers, number, &value);
-	push(evaluation, value + cursor_sleb(&evaluation->program));
+	push(evaluation, value + cursor_signed_leb(&evaluation->program));
 }
 
 static void branch(struct evaluation *evaluation, bool taken)

@@ -4,16 +4,10 @@
 
 #include <endian.h>
 #include <gelf.h>
-#include <libdeflate.h>
-#include <zstd.h>
 
 /* Real files have about 4 loaded segments, and 3 kinds of PLT. */
 #define MAX_REGIONS 256
-/* Of an inflated .debug_frame. A very large program has tens of MB, which compress about five to one. */
-#define MAX_INFLATED_SIZE (UINT64_C(1) << 30)
-#define MAX_COMPRESSION_RATIO 1024
 
-#define COMPRESSION_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 #define GNU_COMPRESSION_MAGIC "ZLIB"
 
 /* Empty unless it is all inside the file. */
@@ -54,19 +48,17 @@ static void read_compression_header(struct image *image, Elf_Scn *section, struc
 	if (!gelf_getchdr(section, &header))
 		return;
 	bool is_32_bit = image->debug_frame.address_size == sizeof(uint32_t);
-	image->packed = region_from(region, is_32_bit ? sizeof(Elf32_Chdr) : sizeof(Elf64_Chdr));
-	image->compression = header.ch_type;
-	image->inflated_size = header.ch_size;
+	region = region_from(region, is_32_bit ? sizeof(Elf32_Chdr) : sizeof(Elf64_Chdr));
+	image->packed = (struct packed_bytes){ header.ch_type, region.bytes, region.size, header.ch_size };
 }
 
 static void read_gnu_compression_header(struct image *image, struct region region)
 {
 	size_t magic_size = strlen(GNU_COMPRESSION_MAGIC);
-	image->packed = region_from(region, magic_size + sizeof(uint64_t));
-	if (image->packed.size && memcmp(region.bytes, GNU_COMPRESSION_MAGIC, magic_size) == 0) {
-		image->compression = ELFCOMPRESS_ZLIB;
-		image->inflated_size = be64toh(load_u64(region.bytes + magic_size));
-	}
+	struct region rest = region_from(region, magic_size + sizeof(uint64_t));
+	if (rest.size && memcmp(region.bytes, GNU_COMPRESSION_MAGIC, magic_size) == 0)
+		image->packed = (struct packed_bytes){ COMPRESSION_ZLIB, rest.bytes, rest.size,
+						       be64toh(load_u64(region.bytes + magic_size)) };
 }
 
 static void read_sections(struct image *image, Elf *elf)
@@ -118,26 +110,13 @@ void image_init(struct image *image, int fd)
 	elf_end(elf);
 }
 
-static bool inflate_packed(const struct image *image, uint8_t *into)
-{
-	const struct region *packed = &image->packed;
-	if (image->compression == COMPRESSION_ZSTD)
-		return ZSTD_decompress(into, image->inflated_size, packed->bytes, packed->size) == image->inflated_size;
-	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-	bool inflated = decompressor && image->compression == ELFCOMPRESS_ZLIB &&
-			libdeflate_zlib_decompress(decompressor, packed->bytes, packed->size, into,
-						   image->inflated_size, NULL) == LIBDEFLATE_SUCCESS;
-	libdeflate_free_decompressor(decompressor);
-	return inflated;
-}
-
 struct cfi *image_debug_frame(struct image *image)
 {
-	uint64_t size = image->inflated_size;
-	if (!image->inflated && size && size <= MIN(MAX_INFLATED_SIZE, image->packed.size * MAX_COMPRESSION_RATIO)) {
-		image->inflated = xmalloc(size);
-		if (inflate_packed(image, image->inflated))
-			image->debug_frame.frames = (struct region){ image->inflated, size, 0 };
+	if (image->packed.size) {
+		image->inflated = inflate_whole(&image->packed);
+		if (image->inflated)
+			image->debug_frame.frames = (struct region){ image->inflated, image->packed.inflated_size, 0 };
+		image->packed.size = 0;
 	}
 	return &image->debug_frame;
 }

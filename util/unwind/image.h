@@ -4,6 +4,7 @@
 #include "cfi.h"
 
 #include "base/file.h"
+#include "base/inflate.h"
 
 struct image {
 	struct mapped_file file;
@@ -12,10 +13,7 @@ struct image {
 	VEC(struct region) plt_sections;
 	struct cfi eh_frame, debug_frame;
 	bool is_go;
-	/* .debug_frame while it is still compressed */
-	struct region packed;
-	uint32_t compression;
-	uint64_t inflated_size;
+	struct packed_bytes packed; /* .debug_frame, until it is inflated */
 	uint8_t *inflated;
 };
 

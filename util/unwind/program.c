@@ -59,7 +59,7 @@ static void describe_register(struct interpreter *state, uint8_t operation, uint
 		break;
 	case DW_CFA_offset_extended_sf:
 	case DW_CFA_val_offset_sf:
-		recovery = recover_at(scale_offset(state, cursor_sleb(program)));
+		recovery = recover_at(scale_offset(state, cursor_signed_leb(program)));
 		break;
 	case DW_CFA_GNU_negative_offset_extended:
 		recovery = recover_at(scale_offset(state, -cursor_uleb(program)));
@@ -103,7 +103,7 @@ static void describe_cfa(struct interpreter *state, uint8_t operation)
 	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset)
 		cfa->offset = narrow_offset(state, cursor_uleb(&state->program));
 	else if (operation != DW_CFA_def_cfa_register)
-		cfa->offset = scale_offset(state, cursor_sleb(&state->program));
+		cfa->offset = scale_offset(state, cursor_signed_leb(&state->program));
 }
 
 static void advance(struct interpreter *state, uint64_t units)

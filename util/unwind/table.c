@@ -2,10 +2,6 @@
 
 #include "code.h"
 
-/* The address that a JIT function is taken to have: any will do but 0, which marks a discarded function. */
-#define JIT_CODE_ADDRESS 0x1000
-#define JIT_FRAMES_ALIGNMENT 8
-
 struct unwind_table *unwind_table_new(int code_fd, int debug_fd)
 {
 	struct unwind_table *table = xcalloc(1, sizeof(*table));
@@ -14,13 +10,13 @@ struct unwind_table *unwind_table_new(int code_fd, int debug_fd)
 	return table;
 }
 
-struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t code_size)
+struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t address)
 {
 	struct unwind_table *table = unwind_table_new(-1, -1);
 	table->is_jit = true;
 	table->code.machine = machine_find(machine);
 	table->code.eh_frame = (struct cfi){
-		.frames = { eh_frame, size, JIT_CODE_ADDRESS + ALIGN_UP(code_size, JIT_FRAMES_ALIGNMENT) },
+		.frames = { eh_frame, size, address },
 		.address_size = table->code.machine ? table->code.machine->word_size : 0,
 	};
 	return table;
@@ -62,6 +58,17 @@ static struct code find_code(const struct image *image, const struct region *reg
 	return (struct code){ .machine = image->machine };
 }
 
+uint64_t unwind_table_next_function(struct unwind_table *table, uint64_t offset)
+{
+	struct image *image = &table->code;
+	uint64_t address;
+	struct code code = find_code(image, image->segments.items, image->segments.count, offset, &address);
+	if (!code.size)
+		return UINT64_MAX;
+	uint64_t distance = cfi_next_function(&image->eh_frame, address) - address;
+	return distance < code.size - code.position ? offset + distance : UINT64_MAX;
+}
+
 static const struct cfi *find_function(struct unwind_table *table, uint64_t address, struct cfi_function *ret)
 {
 	if (cfi_find_function(&table->code.eh_frame, address, ret))
@@ -78,7 +85,7 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t offset, bool
 			       bool *follows_no_call)
 {
 	const struct image *image = &table->code;
-	uint64_t address = JIT_CODE_ADDRESS + offset;
+	uint64_t address = offset;
 	struct code code = find_code(image, image->segments.items, image->segments.count, offset, &address);
 	if (!code.size && !table->is_jit)
 		return RULE_FRAME_POINTER;
