@@ -9,11 +9,14 @@
 /* One binary's CFI, compiled into small rules as addresses ask for them. Use it from one thread at a time. */
 struct unwind_table;
 
+/* Returns a debug file for the binary, which is borrowed until the table is freed, or -1. */
+typedef int unwind_debug_finder(void *context);
+
 /*
- * `code_fd` is the binary and `debug_fd` a debug file for it; either may be -1, and both are borrowed until the table
- * is freed. A file without usable CFI gives a table that follows frame pointers.
+ * Borrows the binary until the table is freed. `find_debug`, which may be NULL, is called at most once: when the
+ * binary's own CFI leaves out an address. What no CFI covers is left to frame pointers.
  */
-struct unwind_table *unwind_table_new(int code_fd, int debug_fd);
+struct unwind_table *unwind_table_new(int code_fd, unwind_debug_finder *find_debug, void *context);
 /*
  * For one function of a jitdump: the .eh_frame bytes of its unwinding record, which are borrowed, and the address
  * that their pointers count from. Offsets in this table are run-time addresses.
@@ -25,8 +28,7 @@ DEFINE_FREEP(unwind_table);
 /* The offset of the first function above `offset` that .eh_frame describes, or UINT64_MAX. */
 uint64_t unwind_table_next_function(struct unwind_table *table, uint64_t offset);
 
-/* Whether the binary alone has no CFI, so that looking for a debug file is worth it. */
-bool unwind_needs_debug_file(int code_fd);
+
 
 /* Bytes are in the recording's sample, at any alignment. */
 struct unwind_input {

@@ -24,21 +24,31 @@ struct binary *binaries_get(struct binaries *binaries, uint32_t number)
 	return binary;
 }
 
+static void binary_free(struct binary *binary)
+{
+	if (!binary)
+		return;
+	binary_free(binary->with_debug_info);
+	VEC_FOR_EACH (table, &binary->jit_tables)
+		unwind_table_free(*table);
+	VEC_RELEASE(&binary->jit_tables);
+	u64_map_release(&binary->jit_table_of_version);
+	symbols_free(binary->symbols);
+	unwind_table_free(binary->unwind_table);
+	if (binary->loaded)
+		found_release(&binary->found);
+	if (binary->unwind_tried)
+		found_release(&binary->unwind_found);
+	if (binary->unwind_debug_tried)
+		found_release(&binary->unwind_debug_found);
+	free(binary->problem);
+	free(binary);
+}
+
 void binaries_release(struct binaries *binaries)
 {
-	VEC_FOR_EACH (slot, &binaries->by_number) {
-		struct binary *binary = *slot;
-		if (!binary)
-			continue;
-		symbols_free(binary->symbols);
-		unwind_table_free(binary->unwind_table);
-		if (binary->loaded)
-			found_release(&binary->found);
-		if (binary->unwind_tried)
-			found_release(&binary->unwind_found);
-		free(binary->problem);
-		free(binary);
-	}
+	VEC_FOR_EACH (binary, &binaries->by_number)
+		binary_free(*binary);
 	VEC_RELEASE(&binaries->by_number);
 }
 
@@ -129,6 +139,45 @@ void binary_load_ahead(struct binary *binary, uint64_t offset)
 	load(binary, &offset);
 }
 
+struct binary *binary_with_debug_info(struct binary *binary)
+{
+	if (binary->goal != FIND_DEBUG_INFO) {
+		if (!binary->with_debug_info) {
+			struct binary richer = { .identity = binary->identity,
+						 .origin = binary->origin,
+						 .first_code = binary->first_code,
+						 .finder = binary->finder,
+						 .goal = FIND_DEBUG_INFO,
+						 .lock = PTHREAD_MUTEX_INITIALIZER };
+			binary->with_debug_info = xmemdup(&richer, sizeof(richer));
+		}
+		binary = binary->with_debug_info;
+	}
+	binary_load(binary);
+	return binary;
+}
+
+struct unwind_table *binary_jit_unwind_table(struct binary *binary, uint16_t machine, uint32_t version)
+{
+	struct jit_code code;
+	if (!symbols_jit_code(binary->symbols, version, &code) || !code.eh_frame_size)
+		return NULL;
+	uint64_t index = *u64_map_ensure(&binary->jit_table_of_version, version, binary->jit_tables.count);
+	if (index == binary->jit_tables.count)
+		VEC_PUSH(&binary->jit_tables,
+			 unwind_table_new_jit(machine, code.eh_frame, code.eh_frame_size, code.eh_frame_address));
+	return binary->jit_tables.items[index];
+}
+
+static int find_unwind_debug_file(void *context)
+{
+	struct binary *binary = context;
+	struct found *found = &binary->unwind_debug_found;
+	finder_find(binary->finder, &binary->identity, &binary->origin, FIND_DEBUG_INFO, found);
+	binary->unwind_debug_tried = true;
+	return found->debug.fd >= 0 ? found->debug.fd : found->code.fd;
+}
+
 struct unwind_table *binaries_unwind_table(struct binaries *binaries, uint32_t number)
 {
 	struct binary *binary = binaries_get(binaries, number);
@@ -138,11 +187,8 @@ struct unwind_table *binaries_unwind_table(struct binaries *binaries, uint32_t n
 
 	struct found *found = &binary->unwind_found;
 	finder_find(binary->finder, &binary->identity, &binary->origin, FIND_CODE, found);
-	if (found->code.fd >= 0 && unwind_needs_debug_file(found->code.fd)) {
-		found_release(found);
-		finder_find(binary->finder, &binary->identity, &binary->origin, FIND_DEBUG_INFO, found);
-	}
+
 	if (found->code.fd >= 0)
-		binary->unwind_table = unwind_table_new(found->code.fd, found->debug.fd);
+		binary->unwind_table = unwind_table_new(found->code.fd, find_unwind_debug_file, binary);
 	return binary->unwind_table;
 }

@@ -23,9 +23,13 @@ struct binary {
 	struct symbols *symbols; /* NULL when it has none */
 	char *problem; /* why it has none; NULL for memory that is not expected to have names */
 
-	struct found unwind_found;
+	struct binary *with_debug_info; /* the same binary under a richer goal; NULL until needed */
+
+	struct found unwind_found, unwind_debug_found;
 	struct unwind_table *unwind_table;
-	bool unwind_tried;
+	bool unwind_tried, unwind_debug_tried;
+	struct u64_map jit_table_of_version;
+	VEC(struct unwind_table *) jit_tables;
 };
 
 struct binaries {
@@ -48,6 +52,12 @@ void binary_load(struct binary *binary);
 
 /* As binary_load(), and also reads the debug info around `offset`, which is most of the cost of using it. */
 void binary_load_ahead(struct binary *binary, uint64_t offset);
+
+/* The binary, loaded with the richest debug info that can be found, whatever the goal was. */
+struct binary *binary_with_debug_info(struct binary *binary);
+
+/* For one version of a loaded binary's JIT code; NULL when its jitdump has no unwinding record for that. */
+struct unwind_table *binary_jit_unwind_table(struct binary *binary, uint16_t machine, uint32_t version);
 
 /* NULL when no verified file is at hand. */
 struct unwind_table *binaries_unwind_table(struct binaries *binaries, uint32_t number);

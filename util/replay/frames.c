@@ -43,6 +43,12 @@ static bool has_jitdump_clock(const struct replay *replay)
 	return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 }
 
+uint32_t replay_jit_version(struct replay *replay, uint32_t binary, uint64_t address, uint64_t time)
+{
+	struct symbols *timed = timed_symbols(replay, binary);
+	return timed ? symbols_version_at(timed, address, has_jitdump_clock(replay) ? time : 0) : 0;
+}
+
 /* `slot`, unless it is NULL, gets the answer when that will keep. */
 static uint32_t resolve(struct replay *replay, uint64_t time, struct stack_address at, struct cached_frame *slot,
 			uint32_t tag)
@@ -53,8 +59,7 @@ static uint32_t resolve(struct replay *replay, uint64_t time, struct stack_addre
 	struct frame frame = frame_in(mapping, at);
 	struct symbols *timed = timed_symbols(replay, frame.binary);
 	if (timed)
-		frame.version = symbols_version_at(timed, frame.offset - frame.is_return_address,
-						   has_jitdump_clock(replay) ? time : 0);
+		frame.version = replay_jit_version(replay, frame.binary, frame.offset - frame.is_return_address, time);
 	uint32_t index = intern_frame(replay, frame);
 	if (slot && !timed)
 		*slot = (struct cached_frame){ at.address, tag, index };

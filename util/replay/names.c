@@ -381,6 +381,11 @@ struct symbols *names_symbols(struct names *names, uint32_t binary)
 	return loaded(names, binary)->symbols;
 }
 
+struct symbols *names_debug_symbols(struct names *names, uint32_t binary)
+{
+	return binary_with_debug_info(loaded(names, binary))->symbols;
+}
+
 bool names_needed(const struct names *names, uint32_t binary)
 {
 	return binary < names->binaries.count && names->binaries.items[binary].representative != NO_INDEX;

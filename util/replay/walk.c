@@ -81,6 +81,7 @@ struct locator {
 	struct replay *replay;
 	struct mapping recent;
 	struct unwind_table *table;
+	uint64_t time;
 };
 
 static bool locate_code(void *context, uint64_t address, struct unwind_location *ret)
@@ -95,6 +96,12 @@ static bool locate_code(void *context, uint64_t address, struct unwind_location 
 	}
 	*ret = (struct unwind_location){ .table = locator->table,
 					 .offset = address - locator->recent.start + locator->recent.offset };
+	struct replay *replay = locator->replay;
+	uint32_t version =
+		ret->table ? 0 : replay_jit_version(replay, locator->recent.binary, ret->offset, locator->time);
+	if (version)
+		ret->table = binary_jit_unwind_table(binaries_get(&replay->binaries, locator->recent.binary),
+						     catalog_machine(replay->catalog), version);
 	return true;
 }
 
@@ -109,7 +116,7 @@ static size_t unwind_stack_copy(struct replay *replay, const struct event *event
 		.stack_size = fields->user_stack_size,
 		.requested_size = fields->user_stack_room,
 	};
-	struct locator locator = { .replay = replay };
+	struct locator locator = { .replay = replay, .time = fields->time };
 	struct unwind_result result = unwind_stack(&input, locate_code, &locator, replay->unwound,
 						   MIN(replay->max_stack, MAX_UNWOUND_FRAMES));
 

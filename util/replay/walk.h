@@ -16,6 +16,9 @@ typedef void stack_step(void *context, struct stack_address at);
 
 enum frame_mode sample_mode(const struct replay_sample *sample);
 
+/* Which piece of JIT code was at an address at that time; 0 unless a jitdump says. */
+uint32_t replay_jit_version(struct replay *replay, uint32_t binary, uint64_t address, uint64_t time);
+
 /* The mapping of code at an address, for the sample being handled; NULL if there is none. */
 const struct mapping *replay_find_code(const struct replay *replay, uint64_t address, enum frame_mode mode);
 

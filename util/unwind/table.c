@@ -2,17 +2,18 @@
 
 #include "code.h"
 
-struct unwind_table *unwind_table_new(int code_fd, int debug_fd)
+struct unwind_table *unwind_table_new(int code_fd, unwind_debug_finder *find_debug, void *context)
 {
 	struct unwind_table *table = xcalloc(1, sizeof(*table));
 	image_init(&table->code, code_fd);
-	image_init(&table->debug, debug_fd);
+	table->find_debug = find_debug;
+	table->context = context;
 	return table;
 }
 
 struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t address)
 {
-	struct unwind_table *table = unwind_table_new(-1, -1);
+	struct unwind_table *table = unwind_table_new(-1, NULL, NULL);
 	table->is_jit = true;
 	table->code.machine = machine_find(machine);
 	table->code.eh_frame = (struct cfi){
@@ -33,15 +34,6 @@ void unwind_table_free(struct unwind_table *table)
 	image_release(&table->code);
 	image_release(&table->debug);
 	free(table);
-}
-
-bool unwind_needs_debug_file(int code_fd)
-{
-	struct image image;
-	image_init(&image, code_fd);
-	bool needed = !image.eh_frame.frames.size && !image.debug_frame.frames.size && !image.packed.size;
-	image_release(&image);
-	return needed;
 }
 
 /* The code at a file offset within one of `regions`, and its address. Its size is 0 when there is none. */
@@ -75,6 +67,8 @@ static const struct cfi *find_function(struct unwind_table *table, uint64_t addr
 		return &table->code.eh_frame;
 	if (cfi_find_function(image_debug_frame(&table->code), address, ret))
 		return &table->code.debug_frame;
+	if (table->find_debug)
+		image_init(&table->debug, TAKE(table->find_debug)(table->context));
 	if (cfi_find_function(image_debug_frame(&table->debug), address, ret))
 		return &table->debug.debug_frame;
 	return NULL;
