@@ -5,7 +5,17 @@
 
 #include <linux/perf_event.h>
 
+/* Where an event's records keep their fields, worked out once from its attr. */
+struct event_layout {
+	uint16_t sample_fixed_size; /* the header and the fields up to PERIOD */
+	uint16_t sample_time_offset; /* 0 when samples have no time */
+	uint16_t trailer_size; /* of other kernel records */
+	uint16_t trailer_time_distance; /* back from their end; 0 when they have no time */
+	uint16_t user_regs_size;
+};
+
 struct event {
+	struct event_layout layout;
 	struct perf_event_attr attr; /* zero-filled or cut to this machine's size */
 	uint8_t *attr_bytes; /* the attr whole, as long as it was recorded, in native order */
 	uint32_t attr_size;
@@ -22,9 +32,17 @@ struct event_list {
 	size_t count, capacity;
 };
 
-/* Appends an event with a copy of the attr (`attr_size` bytes) and of `name`, which may be NULL. */
+/* Appends an event with a copy of the attr (`attr_size` bytes) and of `name`, which may be NULL.
+ * The attr must be final, since the layout follows from it. */
 struct event *event_list_add(struct event_list *events, const void *attr, uint32_t attr_size, const char *name);
 void event_list_release(struct event_list *events);
+
+/* A copy of `name` replaces the event's own. */
+void event_rename(struct event *event, const char *name);
+
+/* Bits of an attr's word of flags that the system's header may lack. */
+enum { ATTR_FLAGS_OFFSET = 40, ATTR_DEFER_CALLCHAIN = 38, ATTR_DEFER_OUTPUT = 39 };
+bool event_has_flag(const struct event *event, unsigned bit);
 
 /* The software event that only carries mapping and task records. */
 static inline bool event_is_dummy(const struct event *event)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/text.h"
 #include "data/event.h"
 
@@ -68,6 +69,12 @@ void features_set_string(struct features *features, enum feature feature, const 
 
 /* Appends a string in the form that feature bodies use. */
 void feature_write_string(struct outbuf *body, const char *text);
+
+/* A cursor over a feature's body; empty when it is absent. */
+struct cursor features_cursor(const struct features *features, enum feature feature);
+
+/* Reads a string in that form, in place; "" when it is malformed, which counts as an overrun. */
+const char *feature_read_string(struct cursor *body);
 
 /* CLOCK_DATA: one instant on both the wall clock and the clock of the records. */
 struct clock_reference {

@@ -24,6 +24,9 @@ struct reader_options {
 	const char *path; /* "-" is standard input. NULL: standard input if that is a pipe, otherwise "perf.data" */
 	bool force; /* read a file that belongs to neither this user nor root */
 	enum reader_order order;
+	bool spool; /* first copy a pipe into a nameless temporary file, which makes it seekable */
+	/* Instead of `path`, read the input of this seekable reader once more, without repeating its warning. */
+	const struct reader *again;
 };
 
 /* What is known of the recording so far. After reader_open() that includes a pipe's leading attrs and features. */
@@ -35,12 +38,17 @@ struct recording {
 	bool pipe_mode, directory_mode, swapped;
 	bool seekable; /* reader_survey() works */
 	bool incomplete; /* its recorder was killed, or it was cut short */
+	uint64_t feature_offset; /* of a file's table of features */
 	uint64_t data_offset, data_size; /* of the records; the size is 0 when unknown */
 };
 
 struct record_batch {
 	const struct record *records;
 	size_t count;
+	/* In file order only: the records lie one after another from this offset on... */
+	uint64_t offset;
+	const char *file; /* ...of this file... */
+	bool decompressed; /* ...or of what its compressed records hold */
 };
 
 struct reader;

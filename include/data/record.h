@@ -68,6 +68,25 @@ struct record {
 	uint32_t payload_size; /* bytes that follow an AUXTRACE or TRACING_DATA record, at bytes + size */
 };
 
+enum { RECORD_HEADER_SIZE = 8, RECORD_MAX_SIZE = UINT16_MAX };
+
+/* Was it written by a tool, not by the kernel or in the kernel's manner? */
+static inline bool record_is_from_tool(const struct record *record)
+{
+	return record->type >= RECORD_ATTR;
+}
+
+static inline bool record_is_compressed(const struct record *record)
+{
+	return record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2;
+}
+
+/* A cursor over all that follows the header. */
+static inline struct cursor record_body(const struct record *record)
+{
+	return cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE);
+}
+
 /* PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_USER and so on. */
 static inline uint8_t record_cpumode(const struct record *record)
 {

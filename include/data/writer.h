@@ -13,6 +13,7 @@ struct writer_options {
 	const char *path; /* "-" is standard output. That, a FIFO or a device gets pipe mode */
 	/* The file appears only at writer_finish(). Otherwise it grows in place and is readable whenever we die. */
 	bool atomic;
+	bool replace; /* with `atomic`: keep no PATH.old */
 	int compression_level; /* zstd, for kernel records; 0 is none. Tool records are never compressed */
 };
 
@@ -32,8 +33,14 @@ bool writer_is_pipe(const struct writer *writer);
 MUST_CHECK struct error *writer_begin(struct writer *writer, const struct event_list *events,
 				      const struct features *features);
 
-/* Appends one record, with any payload, that came from a reader. */
+/*
+ * Appends one record, with any payload, that came from a reader. Those that only describe their container are left
+ * out: compressed records, whose contents follow them, and the attrs and features that writer_begin() has written.
+ */
 void writer_copy(struct writer *writer, const struct record *record);
+
+/* Appends consecutive records of one batch in file order, in as few writes as can be. */
+void writer_copy_all(struct writer *writer, const struct record *records, size_t count);
 
 /* Appends one record made by the caller; its header holds its size. */
 void writer_add(struct writer *writer, const void *record);

@@ -1,0 +1,7 @@
+/* stat: how many records of each type a recording has, in perf's layout. */
+#pragma once
+
+#include "data/reader.h"
+
+/* The order in `input` is ignored. */
+MUST_CHECK struct error *stat_print(const struct reader_options *input, struct outbuf *out);

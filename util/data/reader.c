@@ -1,0 +1,319 @@
+#include "base/log.h"
+#include "base/progress.h"
+#include "deferred.h"
+#include "input.h"
+#include "queue.h"
+
+#include <inttypes.h>
+
+enum {
+	/* When the records that wait for the end of a round take this much memory, the older half goes ahead. */
+	MAX_QUEUED_BYTES = 768 << 20,
+	BATCHES_PER_PROGRESS = 64,
+};
+
+/* One file being read. */
+struct lane {
+	struct stream stream;
+	uint64_t last_time;
+	bool ended;
+};
+
+struct reader {
+	struct recording recording;
+	struct decoder decoder;
+	struct input input;
+	struct block_pool pool;
+	VEC(struct lane) lanes;
+	size_t current_lane;
+	struct stream_batch batch;
+	bool warned;
+	struct progress progress;
+	uint64_t batch_count;
+
+	/* The leading records that reader_open() had to read, until they are given out. */
+	VEC(struct record) prologue;
+	struct arena prologue_bytes;
+
+	bool sorted, joins_callchains;
+	struct queue queue;
+	struct joiner joiner;
+	uint64_t release_limit; /* queued records up to this time may go; 0 while reading on */
+	uint64_t previous_round_time; /* the latest time when the last round ended */
+	uint64_t forced_time; /* records up to this time were given out only to save memory */
+	struct record round_marker; /* follows the records that it released; `bytes` is NULL when there is none */
+};
+
+void reader_free(struct reader *reader)
+{
+	if (!reader)
+		return;
+	progress_release(&reader->progress);
+	joiner_release(&reader->joiner);
+	queue_release(&reader->queue);
+	VEC_FOR_EACH (lane, &reader->lanes)
+		stream_release(&lane->stream);
+	VEC_RELEASE(&reader->lanes);
+	VEC_RELEASE(&reader->prologue);
+	arena_release(&reader->prologue_bytes);
+	block_pool_release(&reader->pool);
+	input_release(&reader->input);
+	decoder_release(&reader->decoder);
+	event_list_release(&reader->recording.events);
+	features_release(&reader->recording.features);
+	free(reader);
+}
+
+const struct recording *reader_recording(const struct reader *reader)
+{
+	return &reader->recording;
+}
+
+uint32_t reader_event_of_id(const struct reader *reader, uint64_t id)
+{
+	const uint64_t *event = u64_map_find(&reader->decoder.event_of_id, id);
+	return event ? (uint32_t)*event : NO_INDEX;
+}
+
+static void note_incomplete(struct reader *reader)
+{
+	reader->recording.incomplete = true;
+	if (!reader->warned)
+		log_warning("'%s' %s; reading the records that are whole", reader->recording.name,
+			    reader->input.killed ? "was never finished: its recorder was killed or is still running" :
+						   "is cut short");
+	reader->warned = true;
+}
+
+/* Is an incomplete last record the end of the input, rather than damage in front of the file's features? */
+static bool may_be_torn(const struct reader *reader, const struct lane *lane)
+{
+	const struct recording *recording = &reader->recording;
+	return !recording->data_size || lane != reader->lanes.items || !source_available(&lane->stream.outer) ||
+	       lane->stream.outer.limit != recording->feature_offset;
+}
+
+/* Reads the lane's next records into the reader's batch. */
+static struct error *read_lane(struct reader *reader, struct lane *lane)
+{
+	struct stream *stream = &lane->stream;
+	struct stream_batch *batch = &reader->batch;
+	struct error *err = stream_next(stream, batch);
+	if (!err && batch->count == 1)
+		err = decoder_apply(&reader->decoder, &batch->records[0]);
+	if (!err && stream->torn && !may_be_torn(reader, lane))
+		err = error_new(ERROR_CORRUPT, "record at offset %#" PRIx64 " runs past the end of the records",
+				source_offset(&stream->outer));
+	/* Nothing says where the records of an unfinished file end: half-written features or zeros may follow them. */
+	if (err && err->kind == ERROR_CORRUPT && reader->input.killed) {
+		log_verbose("'%s' ends early: %s", stream->name, err->message);
+		error_free(TAKE(err));
+		batch->count = 0;
+	}
+	if (stream->torn && !err)
+		note_incomplete(reader);
+	lane->ended = !batch->count;
+	return error_wrap(err, "cannot read '%s'", stream->name);
+}
+
+static struct error *read_prologue(struct reader *reader)
+{
+	struct lane *lane = &reader->lanes.items[0];
+	for (size_t total_size = 0; total_size <= MAX_PROLOGUE_SIZE;) {
+		uint32_t type;
+		TRY(error_wrap(stream_peek_type(&lane->stream, &type), "cannot read '%s'", reader->recording.name));
+		if (type != RECORD_ATTR && type != RECORD_FEATURE && type != RECORD_EVENT_TYPE &&
+		    type != RECORD_TRACING_DATA)
+			return NULL;
+		TRY(read_lane(reader, lane));
+		if (lane->ended)
+			return NULL;
+		struct record record = reader->batch.records[0];
+		size_t size = (size_t)record.size + record.payload_size;
+		record.bytes = arena_memdup(&reader->prologue_bytes, record.bytes, size);
+		VEC_PUSH(&reader->prologue, record);
+		total_size += size + sizeof(record);
+	}
+	return error_new(ERROR_LIMIT, "cannot read '%s': its events and features take more than %d MB",
+			 reader->recording.name, MAX_PROLOGUE_SIZE >> 20);
+}
+
+struct error *reader_open(const struct reader_options *options, struct reader **ret)
+{
+	CLEANUP(reader_freep) struct reader *reader = xcalloc(1, sizeof(*reader));
+	struct recording *recording = &reader->recording;
+	const struct reader *again = options->again;
+	reader->decoder.recording = recording;
+	reader->warned = again != NULL;
+	TRY(again ? input_reopen(&reader->input, &again->input, &again->recording, &reader->decoder) :
+		    input_open(&reader->input, options, &reader->decoder));
+
+	uint64_t total_size = 0;
+	for (size_t i = 0; i < reader->input.files.count; i++) {
+		struct lane lane = { .stream = input_stream(&reader->input, i, &reader->pool, &reader->decoder) };
+		VEC_PUSH(&reader->lanes, lane);
+		total_size += lane.stream.outer.limit;
+	}
+	TRY(read_prologue(reader));
+	if (!recording->events.count)
+		return error_new(ERROR_CORRUPT, "cannot read '%s': it describes no events", recording->name);
+	if (recording->incomplete)
+		note_incomplete(reader);
+
+	if (options->order == READER_TIME_ORDER) {
+		/* Sorting samples alone would take them away from the mappings that they came between. */
+		reader->sorted = recording->events.items[0].attr.sample_id_all;
+		VEC_FOR_EACH (event, &recording->events)
+			reader->joins_callchains |= event_has_flag(event, ATTR_DEFER_CALLCHAIN);
+	}
+	progress_init(&reader->progress, "Reading the recording", total_size);
+	*ret = TAKE(reader);
+	return NULL;
+}
+
+static struct error *next_as_stored(struct reader *reader)
+{
+	reader->batch.count = 0;
+	for (; reader->current_lane < reader->lanes.count; reader->current_lane++) {
+		struct lane *lane = &reader->lanes.items[reader->current_lane];
+		if (!lane->ended)
+			TRY(read_lane(reader, lane));
+		if (!lane->ended)
+			break;
+		stream_release(&lane->stream);
+	}
+	return NULL;
+}
+
+/* A directory's files are read side by side, so that the oldest records are always among those queued. */
+static struct lane *lane_furthest_behind(struct reader *reader)
+{
+	struct lane *behind = NULL;
+	VEC_FOR_EACH (lane, &reader->lanes)
+		if (!lane->ended && (!behind || lane->last_time < behind->last_time))
+			behind = lane;
+	return behind;
+}
+
+static void relieve_queue(struct reader *reader)
+{
+	const struct queue *queue = &reader->queue;
+	if (reader->pool.allocated_bytes + queue_memory(queue) <= MAX_QUEUED_BYTES || !queue->heap.count)
+		return;
+	uint64_t earliest = queue->heap.items[0].time;
+	reader->release_limit = earliest + (queue->latest_time - earliest) / 2;
+	reader->forced_time = MAX(reader->forced_time, reader->release_limit);
+}
+
+/* Queues the next records of a lane, and leaves in the batch those that go out at once. */
+static struct error *queue_from_lane(struct reader *reader, struct lane *lane)
+{
+	struct stream_batch *batch = &reader->batch;
+	TRY(read_lane(reader, lane));
+	if (lane->ended)
+		return NULL;
+	if (batch->records[0].type == RECORD_FINISHED_ROUND && reader->lanes.count == 1) {
+		reader->round_marker = batch->records[0];
+		reader->release_limit = reader->previous_round_time;
+		reader->previous_round_time = reader->queue.latest_time;
+		batch->count = 0;
+		return NULL;
+	}
+	uint64_t time = batch->records[0].time;
+	if (time && time < reader->forced_time)
+		return error_new(ERROR_LIMIT,
+				 "cannot read '%s': more than %d MB of its records are out of order; unpack it "
+				 "into a plain file with 'idperf inject' first",
+				 reader->recording.name, MAX_QUEUED_BYTES >> 20);
+	lane->last_time = MAX(lane->last_time, time);
+	queue_add(&reader->queue, batch);
+	relieve_queue(reader);
+	return NULL;
+}
+
+static struct error *next_by_time(struct reader *reader)
+{
+	struct stream_batch *batch = &reader->batch;
+	for (batch->count = 0; !batch->count;) {
+		if (reader->release_limit) {
+			queue_take(&reader->queue, &reader->decoder, reader->release_limit, batch);
+			if (batch->count)
+				break;
+			reader->release_limit = 0;
+		}
+		if (reader->round_marker.bytes) {
+			batch->records[batch->count++] = reader->round_marker;
+			reader->round_marker.bytes = NULL;
+			break;
+		}
+		struct lane *lane = lane_furthest_behind(reader);
+		if (!lane) {
+			queue_take(&reader->queue, &reader->decoder, UINT64_MAX, batch);
+			break;
+		}
+		TRY(queue_from_lane(reader, lane));
+	}
+	return NULL;
+}
+
+static void show_progress(struct reader *reader)
+{
+	if (++reader->batch_count % BATCHES_PER_PROGRESS)
+		return;
+	uint64_t done = 0;
+	VEC_FOR_EACH (lane, &reader->lanes)
+		done += lane->stream.outer.end_offset;
+	progress_update(&reader->progress, done);
+}
+
+struct error *reader_next(struct reader *reader, struct record_batch *ret)
+{
+	const struct stream_batch *batch = &reader->batch;
+	if (reader->prologue.count) {
+		*ret = (struct record_batch){ reader->prologue.items, reader->prologue.count,
+					      reader->recording.data_offset, reader->input.files.items[0].name, false };
+		reader->prologue.count = 0;
+		return NULL;
+	}
+	*ret = (struct record_batch){ 0 };
+	do {
+		TRY(reader->sorted ? next_by_time(reader) : next_as_stored(reader));
+		const char *file = reader->input.files.items[MIN(reader->current_lane, reader->lanes.count - 1)].name;
+		*ret = (struct record_batch){ batch->records, batch->count, batch->offset, file, batch->decompressed };
+		if (reader->joins_callchains)
+			joiner_process(&reader->joiner, &reader->recording.events, ret);
+	} while (!ret->count && batch->count);
+	if (ret->count)
+		show_progress(reader);
+	else
+		progress_release(&reader->progress);
+	return NULL;
+}
+
+static void survey_stream(struct stream *stream, record_visitor *visit, void *context, struct time_span *span)
+{
+	CLEANUP(freep) struct stream_batch *batch = xmalloc(sizeof(*batch));
+	CLEANUP(error_freep) struct error *err = NULL;
+	while (!(err = stream_next(stream, batch)) && batch->count) {
+		const struct record *first = &batch->records[0];
+		if (visit && (first->type == RECORD_EVENT_UPDATE || first->type == RECORD_BUILD_ID))
+			visit(context, first);
+		for (const struct record *record = first; span && record < first + batch->count; record++) {
+			/* A time of 0 wraps around to the largest number, and so is never the first. */
+			span->first = MIN(span->first - 1, record->time - 1) + 1;
+			span->last = MAX(span->last, record->time);
+		}
+	}
+}
+
+void reader_survey(struct reader *reader, record_visitor *visit, void *context, struct time_span *span_ret)
+{
+	if (span_ret)
+		*span_ret = (struct time_span){ 0 };
+	CLEANUP(block_pool_release) struct block_pool pool = { 0 };
+	for (size_t i = 0; reader->recording.seekable && i < reader->input.files.count; i++) {
+		CLEANUP(stream_release) struct stream stream = input_stream(&reader->input, i, &pool, &reader->decoder);
+		stream.skip_compressed = !span_ret;
+		survey_stream(&stream, visit, context, span_ret);
+	}
+}

@@ -1,0 +1,175 @@
+#include "source.h"
+
+#include "base/alloc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+	BLOCK_SIZE = 256 << 10, /* stays in a processor's own cache */
+	MAPPED_BLOCK_SIZE = 2 << 20, /* a huge page */
+	/* Past this, pages go back although their records still wait for their turn, and fault in again then. */
+	MAX_RESIDENT_MAPPED_BYTES = 64 << 20,
+	PIPE_CAPACITY = 1 << 20,
+};
+
+static struct block *block_allocate(struct block_pool *pool, size_t size)
+{
+	struct block *block = pool->spares;
+	if (block && size == BLOCK_SIZE) {
+		pool->spares = block->next_spare;
+	} else {
+		block = xmalloc(sizeof(*block) + size);
+		*block = (struct block){ .bytes = (uint8_t *)(block + 1), .size = size, .pool = pool };
+	}
+	pool->allocated_bytes += size;
+	return block_hold(block);
+}
+
+static void give_back_pages(const struct block *block)
+{
+	madvise(block->bytes, block->size, MADV_DONTNEED);
+}
+
+void block_drop(struct block *block)
+{
+	if (!block || --block->holders)
+		return;
+	struct block_pool *pool = block->pool;
+	if (block->mapped) {
+		pool->mapped_bytes -= block->size;
+		give_back_pages(block);
+		free(block);
+		return;
+	}
+	pool->allocated_bytes -= block->size;
+	if (block->size == BLOCK_SIZE) {
+		block->next_spare = pool->spares;
+		pool->spares = block;
+	} else {
+		free(block);
+	}
+}
+
+void block_pool_release(struct block_pool *pool)
+{
+	while (pool->spares) {
+		struct block *spare = pool->spares;
+		pool->spares = spare->next_spare;
+		free(spare);
+	}
+}
+
+struct source source_of_file(struct block_pool *pool, int fd, uint64_t offset, uint64_t limit, bool writable)
+{
+	struct source source = { .kind = SOURCE_FILE, .pool = pool, .fd = fd, .end_offset = offset, .limit = limit };
+	if (writable || limit - offset <= BLOCK_SIZE)
+		return source;
+	/* A file that does not fit the address space can still be read. */
+	CLEANUP(error_freep) struct error *err = mapped_file_init(&source.file, fd, "");
+	if (!err && source.file.size >= limit)
+		source.kind = SOURCE_MAPPED;
+	return source;
+}
+
+struct source source_of_pipe(struct block_pool *pool, int fd, uint64_t offset)
+{
+	fcntl(fd, F_SETPIPE_SZ, PIPE_CAPACITY);
+	return (struct source){ .kind = SOURCE_PIPE, .pool = pool, .fd = fd, .end_offset = offset };
+}
+
+struct source source_of_zstd(struct block_pool *pool)
+{
+	return (struct source){ .kind = SOURCE_ZSTD, .pool = pool };
+}
+
+void source_release(struct source *source)
+{
+	block_drop(TAKE(source->block));
+	mapped_file_release(&source->file);
+	ZSTD_freeDStream(TAKE(source->zstd));
+	source->pos = source->end = NULL;
+}
+
+static void fill_mapped(struct source *source, size_t size)
+{
+	if (source->end_offset == source->limit)
+		return;
+	uint8_t *base = (uint8_t *)source->file.bytes;
+	uint64_t offset = source_offset(source);
+	uint64_t first = offset / MAPPED_BLOCK_SIZE * MAPPED_BLOCK_SIZE;
+	source->end_offset = MIN(ALIGN_UP(offset + size, MAPPED_BLOCK_SIZE), source->limit);
+
+	if (source->block && source->pool->mapped_bytes > MAX_RESIDENT_MAPPED_BYTES)
+		give_back_pages(source->block);
+	block_drop(source->block);
+	source->block = xmalloc(sizeof(*source->block));
+	*source->block = (struct block){ base + first, source->end_offset - first, 1, true, source->pool, NULL };
+	source->pool->mapped_bytes += source->block->size;
+	source->pos = base + offset;
+	source->end = base + source->end_offset;
+}
+
+static size_t room_left(const struct source *source)
+{
+	return source->block ? (size_t)(source->block->bytes + source->block->size - source->end) : 0;
+}
+
+/* A block grows only as bytes arrive, so that a size which the input merely claims costs no memory. */
+static void move_to_new_block(struct source *source, size_t wanted)
+{
+	size_t kept = source_available(source);
+	struct block *block = block_allocate(source->pool, MAX(MIN(wanted, 4 * kept), BLOCK_SIZE));
+	if (kept)
+		memcpy(block->bytes, source->pos, kept);
+	block_drop(source->block);
+	source->block = block;
+	source->pos = block->bytes;
+	source->end = block->bytes + kept;
+}
+
+static struct error *decompress(struct source *source, size_t *got_ret)
+{
+	if (!source->zstd && !(source->zstd = ZSTD_createDStream()))
+		return error_errno(ENOMEM, "cannot decompress");
+	ZSTD_outBuffer output = { source->end, room_left(source), 0 };
+	do {
+		size_t status = ZSTD_decompressStream(source->zstd, &output, &source->compressed);
+		if (ZSTD_isError(status))
+			return error_new(ERROR_CORRUPT, "bad compressed data (%s)", ZSTD_getErrorName(status));
+	} while (!output.pos && source->compressed.pos < source->compressed.size);
+	*got_ret = output.pos;
+	return NULL;
+}
+
+static struct error *read_more(struct source *source, size_t *got_ret)
+{
+	size_t room = room_left(source);
+	ssize_t got = source->kind == SOURCE_PIPE ?
+			      TEMP_FAILURE_RETRY(read(source->fd, source->end, room)) :
+			      fd_read_at(source->fd, source->end, MIN(room, source->limit - source->end_offset),
+					 source->end_offset);
+	if (got < 0)
+		return error_errno(errno, "the system could not read it");
+	*got_ret = (size_t)got;
+	return NULL;
+}
+
+struct error *source_fill(struct source *source, size_t size)
+{
+	if (source->kind == SOURCE_MAPPED) {
+		if (source_available(source) < size)
+			fill_mapped(source, size);
+		return NULL;
+	}
+	for (size_t got = 1; got && source_available(source) < size;) {
+		if (!room_left(source))
+			move_to_new_block(source, size);
+		TRY(source->kind == SOURCE_ZSTD ? decompress(source, &got) : read_more(source, &got));
+		source->end += got;
+		source->end_offset += got;
+	}
+	return NULL;
+}

@@ -1,0 +1,39 @@
+/* stream: the records of one file or pipe as they are stored, checked, in native order and decompressed. */
+#pragma once
+
+#include "decoder.h"
+#include "source.h"
+
+enum {
+	BATCH_CAPACITY = 256,
+	PREFETCH_DISTANCE = 2048, /* bytes */
+};
+
+struct stream {
+	struct source outer, inner; /* the input, and what its compressed records hold */
+	struct decoder *decoder;
+	const char *name;
+	bool decompressing; /* `inner` has not yet given all that the last compressed record holds */
+	bool skip_compressed;
+	bool torn; /* it ended within a record */
+	uint64_t compressed_offset; /* of the last compressed record */
+};
+
+/* Records that lie one after another in one block. A tool's record always comes alone. */
+struct stream_batch {
+	struct record records[BATCH_CAPACITY];
+	size_t count;
+	struct block *block; /* held by the stream until the next call */
+	uint64_t offset;
+	bool decompressed;
+};
+
+/* Takes over the source, and borrows the rest. */
+struct stream stream_over(struct source source, struct decoder *decoder, const char *name);
+void stream_release(struct stream *stream);
+
+/* No records means the end. After an error the stream must not be read again. */
+MUST_CHECK struct error *stream_next(struct stream *stream, struct stream_batch *ret);
+
+/* The type of the next record outside compression; 0 at the end. */
+MUST_CHECK struct error *stream_peek_type(struct stream *stream, uint32_t *ret);
