@@ -1,7 +1,14 @@
 #include "backend.h"
+#include "debug_info.h"
+#include "elf_table.h"
+#include "go.h"
 #include "keyed.h"
 #include "layout.h"
-#include "symtab.h"
+#include "module.h"
+#include "packed.h"
+#include "plt.h"
+
+#include "unwind/unwind.h"
 
 struct listed {
 	uint64_t offset;
@@ -10,85 +17,35 @@ struct listed {
 
 struct elf_symbols {
 	struct symbols symbols;
-	struct object code, debug;
+	struct elf_sources sources;
+	struct object code, debug, mini;
 	const struct object *primary; /* the code file if there is one */
 	struct layout layout;
 	struct symtab table;
+	struct symtab stubs; /* made on first need */
+	bool has_stubs;
+	struct unwind_table *frames; /* made on first need */
+	struct go_table *go;
+	struct debug_info *debug_info;
+	struct arena names;
 	VEC(struct listed) listing;
 };
 
-static bool holds_code_or_data(const struct section *section)
-{
-	return strstr(section->name, "text") || strstr(section->name, "data");
-}
-
-/* Assemblers mark where code and data alternate with symbols such as $x and $d.1. */
-static bool is_mapping_symbol(uint16_t machine, const char *name)
-{
-	if (machine == EM_RISCV)
-		return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
-	return (machine == EM_ARM || machine == EM_AARCH64) && name[0] == '$' && name[1] && strchr("adtx", name[1]) &&
-	       (!name[2] || name[2] == '.');
-}
-
-static bool gives_name(const GElf_Sym *symbol, const struct section *section)
-{
-	switch (GELF_ST_TYPE(symbol->st_info)) {
-	case STT_FUNC:
-	case STT_GNU_IFUNC:
-	case STT_OBJECT:
-		return true;
-	case STT_NOTYPE:
-		return GELF_ST_VISIBILITY(symbol->st_other) != STV_HIDDEN &&
-		       GELF_ST_VISIBILITY(symbol->st_other) != STV_INTERNAL && holds_code_or_data(section);
-	default:
-		return false;
-	}
-}
-
-/* Returns how many it added. Labels without a size are taken only from the first table, which has them all. */
-static size_t add_symbols(struct symtab *table, const struct object *object, uint32_t section_type)
-{
-	struct symbol_section symbols = object_symbols(object, object_section_of_type(object, section_type));
-	size_t before = table->entries.count;
-	VEC_RESERVE(&table->entries, symbols.count);
-	for (size_t i = 0; i < symbols.count; i++) {
-		GElf_Sym symbol = symbol_section_get(&symbols, i);
-		if (symbol.st_shndx >= MIN(object->sections.count, SHN_LORESERVE) || !symbol.st_name ||
-		    symbol.st_name >= symbols.names_size)
-			continue;
-		const struct section *section = &object->sections.items[symbol.st_shndx];
-		const char *name = symbol_section_name(&symbols, &symbol);
-		if (!section->placed || !gives_name(&symbol, section) ||
-		    is_mapping_symbol(object->header.e_machine, name))
-			continue;
-		unsigned type = GELF_ST_TYPE(symbol.st_info);
-		unsigned binding = GELF_ST_BIND(symbol.st_info);
-		uint64_t address = symbol.st_value + (object->header.e_type == ET_REL ? section->header.sh_addr : 0);
-		if (object->header.e_machine == EM_ARM && type == STT_FUNC)
-			address &= ~UINT64_C(1); /* the bit marks Thumb code */
-		/* A label for the end of a section says nothing about the next one. */
-		if (!symbol.st_size && address - section->header.sh_addr >= section->header.sh_size)
-			continue;
-		table->entries.items[table->entries.count++] = (struct symtab_entry){
-			.address = address,
-			.name = name,
-			.size = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
-			.binding = (char)(binding == STB_GLOBAL ? 'g' :
-					  binding == STB_WEAK	? 'w' :
-								  'l'),
-			.untyped = type == STT_NOTYPE,
-			.indirect = type == STT_GNU_IFUNC,
-		};
-	}
-	return table->entries.count - before;
-}
-
+/* A symbol without a size ends with its section, or where the unwinding tables show another function. */
 static uint64_t sizeless_limit(void *context, uint64_t address)
 {
 	struct elf_symbols *elf = context;
 	const struct section *section = object_section_at(elf->primary, address);
-	return section ? range_end(section->header.sh_addr, section->header.sh_size) : address;
+	if (!section)
+		return address;
+	uint64_t size = section->header.sh_size - (address - section->header.sh_addr);
+	if (elf->code.elf && elf->code.header.e_type != ET_REL && (section->header.sh_flags & SHF_EXECINSTR)) {
+		if (!elf->frames)
+			elf->frames = unwind_table_new(elf->sources.code_fd, NULL, NULL);
+		uint64_t offset = section->header.sh_offset + (address - section->header.sh_addr);
+		size = MIN(size, unwind_table_next_function(elf->frames, offset) - offset);
+	}
+	return range_end(address, size);
 }
 
 static struct symbol make_symbol(const struct elf_symbols *elf, const struct symtab_entry *entry, uint64_t offset)
@@ -103,13 +60,31 @@ static struct symbol make_symbol(const struct elf_symbols *elf, const struct sym
 	return symbol;
 }
 
+static struct symtab *stubs(struct elf_symbols *elf)
+{
+	if (!elf->has_stubs) {
+		plt_add_symbols(elf->primary, &elf->table, &elf->names, &elf->stubs);
+		symtab_finish(&elf->stubs);
+		elf->has_stubs = true;
+	}
+	return &elf->stubs;
+}
+
+static bool is_in_plt(const struct elf_symbols *elf, uint64_t address)
+{
+	const struct section *section = object_section_at(elf->primary, address);
+	return section && section_is_plt(section);
+}
+
 static bool elf_find(struct symbols *symbols, uint64_t offset, UNUSED uint32_t version, struct symbol *ret)
 {
 	struct elf_symbols *elf = (struct elf_symbols *)symbols;
 	uint64_t address;
 	if (!layout_address(&elf->layout, offset, &address))
 		return false;
-	const struct symtab_entry *entry = symtab_find(&elf->table, address);
+	const struct symtab_entry *entry = is_in_plt(elf, address) ? symtab_find(stubs(elf), address) : NULL;
+	if (!entry)
+		entry = symtab_find(&elf->table, address);
 	if (entry)
 		*ret = make_symbol(elf, entry, offset - (address - entry->address));
 	return entry;
@@ -119,7 +94,8 @@ static void list_table(struct elf_symbols *elf, struct symtab *table)
 {
 	for (size_t i = 0; i < symtab_count(table); i++) {
 		struct listed item = { .entry = symtab_get(table, i) };
-		if (layout_offset(&elf->layout, item.entry->address, &item.offset))
+		bool hidden = table == &elf->table && symtab_find(stubs(elf), item.entry->address);
+		if (!hidden && layout_offset(&elf->layout, item.entry->address, &item.offset))
 			VEC_PUSH(&elf->listing, item);
 	}
 }
@@ -129,6 +105,7 @@ static size_t elf_count(struct symbols *symbols)
 	struct elf_symbols *elf = (struct elf_symbols *)symbols;
 	if (!elf->listing.count) {
 		list_table(elf, &elf->table);
+		list_table(elf, stubs(elf));
 		KEYED_SORT(&elf->listing);
 	}
 	return elf->listing.count;
@@ -141,11 +118,27 @@ static struct symbol elf_get(struct symbols *symbols, size_t index)
 	return make_symbol(elf, elf->listing.items[index].entry, elf->listing.items[index].offset);
 }
 
+/* Go's own table comes before its DWARF, which says the same but is compressed. */
+static size_t elf_source_frames(struct symbols *symbols, UNUSED uint32_t version, struct source_query query)
+{
+	struct elf_symbols *elf = (struct elf_symbols *)symbols;
+	if (!layout_address(&elf->layout, query.address, &query.address) || is_in_plt(elf, query.address))
+		return 0;
+	size_t count = elf->go ? go_table_frames(elf->go, query) : 0;
+	return count || !elf->debug_info ? count : debug_info_frames(elf->debug_info, query);
+}
+
 static void elf_free(struct symbols *symbols)
 {
 	struct elf_symbols *elf = (struct elf_symbols *)symbols;
 	VEC_RELEASE(&elf->listing);
+	debug_info_free(elf->debug_info);
+	go_table_free(elf->go);
+	unwind_table_free(elf->frames);
 	symtab_release(&elf->table);
+	symtab_release(&elf->stubs);
+	arena_release(&elf->names);
+	object_release(&elf->mini);
 	layout_release(&elf->layout);
 	object_release(&elf->code);
 	object_release(&elf->debug);
@@ -157,26 +150,70 @@ static const struct symbols_backend backend = {
 	.find = elf_find,
 	.count = elf_count,
 	.get = elf_get,
+	.source_frames = elf_source_frames,
 };
+
+/* MiniDebugInfo: a small ELF file with the functions that .dynsym lacks. */
+static struct error *open_mini(struct elf_symbols *elf, const struct section *section)
+{
+	uint8_t *bytes;
+	size_t size;
+	TRY(packed_section_unpack(object_bytes(elf->primary, section), PACKING_XZ, &bytes, &size));
+	return object_from_memory(&elf->mini, bytes, size, section->name);
+}
+
+static const char *add_without_symtab(struct elf_symbols *elf)
+{
+	if (elf->go) {
+		go_table_add_symbols(elf->go, &elf->table);
+		return "Go pclntab";
+	}
+	const struct section *mini = object_section(elf->primary, ".gnu_debugdata");
+	if (mini)
+		error_warn(
+			error_wrap(open_mini(elf, mini), "cannot read the MiniDebugInfo of '%s'", elf->sources.path));
+	return elf_table_add(&elf->table, &elf->mini, SHT_SYMTAB) ? "MiniDebugInfo" : ".dynsym only";
+}
+
+static struct error *open_files(struct elf_symbols *elf)
+{
+	const struct elf_sources *sources = &elf->sources;
+	elf->primary = sources->code_fd >= 0 ? &elf->code : &elf->debug;
+	if (sources->code_fd < 0) {
+		TRY(object_open(&elf->debug, sources->debug_fd, sources->path));
+	} else {
+		TRY(object_open(&elf->code, sources->code_fd, sources->path));
+		if (sources->debug_fd >= 0)
+			error_warn(error_wrap(object_open(&elf->debug, sources->debug_fd, sources->path),
+					      "ignoring a debug file"));
+	}
+	if (elf->code.header.e_type == ET_REL)
+		module_place_code(&elf->code, elf->primary);
+	if (elf->debug.header.e_type == ET_REL)
+		module_place_code(&elf->debug, elf->primary);
+	return NULL;
+}
 
 struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols **ret)
 {
 	struct elf_symbols *elf = xcalloc(1, sizeof(*elf));
 	elf->symbols.backend = &backend;
-	elf->table = (struct symtab){ .sizeless_limit = sizeless_limit, .context = elf };
-	elf->primary = sources->code_fd >= 0 ? &elf->code : &elf->debug;
+	elf->sources = *sources;
+	elf->sources.path = arena_strdup(&elf->names, sources->path ? sources->path : "");
+	elf->table = elf->stubs = (struct symtab){ .sizeless_limit = sizeless_limit, .context = elf };
 	CLEANUP(symbols_freep) struct symbols *symbols = &elf->symbols;
-	if (sources->code_fd >= 0)
-		TRY(object_open(&elf->code, sources->code_fd, sources->path));
-	if (sources->debug_fd >= 0 || sources->code_fd < 0)
-		TRY(object_open(&elf->debug, sources->debug_fd, sources->path));
+	TRY(open_files(elf));
 
 	const struct object *richest = object_section_of_type(&elf->debug, SHT_SYMTAB) ? &elf->debug : elf->primary;
 	struct symbol_section full = object_symbols(richest, object_section_of_type(richest, SHT_SYMTAB));
-	TRY(layout_init(&elf->layout, sources, elf->primary, &full));
-	symbols->source = add_symbols(&elf->table, richest, SHT_SYMTAB) ? ".symtab" : ".dynsym only";
-	add_symbols(&elf->table, elf->primary, SHT_DYNSYM);
+	TRY(layout_init(&elf->layout, &elf->sources, elf->primary, &full));
+	elf->go = go_table_new(elf->primary);
+	symbols->source = elf_table_add(&elf->table, richest, SHT_SYMTAB) ? ".symtab" : add_without_symtab(elf);
+	elf_table_add(&elf->table, elf->primary, SHT_DYNSYM);
 	symtab_finish(&elf->table);
+	elf->debug_info = debug_info_new(&elf->debug, &elf->sources);
+	if (!elf->debug_info)
+		elf->debug_info = debug_info_new(&elf->code, &elf->sources);
 	*ret = TAKE(symbols);
 	return NULL;
 }

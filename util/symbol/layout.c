@@ -1,5 +1,7 @@
 #include "layout.h"
 
+#include "module.h"
+
 #include "base/text.h"
 
 enum { SMALLEST_PAGE = 1 << 12, LARGEST_PAGE = 1 << 16 };

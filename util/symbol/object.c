@@ -9,39 +9,14 @@ static bool has_bytes(const struct object *object, const struct section *section
 	       header->sh_size <= object->size - header->sh_offset;
 }
 
-/* A kernel that cannot unload modules frees their exit code with their init code. */
-static bool module_keeps_exit_code(const struct object *object)
+void object_index_placed(struct object *object)
 {
-	struct cursor facts = object_bytes(object, object_section(object, ".modinfo"));
-	while (cursor_left(&facts)) {
-		const char *fact = cursor_string(&facts);
-		if (starts_with(fact, "vermagic="))
-			return strstr(fact, " mod_unload");
-	}
-	return true;
-}
-
-/*
- * The loader puts the sections of lasting code one after another, in the file's order. Init code and data go
- * elsewhere, and nothing is known of what follows a section of stubs, whose size the loader chooses.
- */
-static void place_module_code(struct object *object)
-{
-	bool keeps_exit_code = module_keeps_exit_code(object);
-	uint64_t size = 0;
-	VEC_FOR_EACH (section, &object->sections) {
-		GElf_Shdr *header = &section->header;
-		if (!(header->sh_flags & SHF_ALLOC) || !(header->sh_flags & SHF_EXECINSTR) ||
-		    starts_with(section->name, ".init") || (!keeps_exit_code && starts_with(section->name, ".exit")))
-			continue;
-		if (starts_with(section->name, ".plt") || text_equal(section->name, ".stubs") ||
-		    text_equal(section->name, ".text.ftrace_trampoline"))
-			break;
-		size = ALIGN_UP(size, MAX(header->sh_addralign, 1));
-		header->sh_addr = MODULE_BASE + size;
-		section->placed = true;
-		size += header->sh_size;
-	}
+	VEC_FOR_EACH (section, &object->sections)
+		if (section->placed)
+			range_map_add(&object->placed, section->header.sh_addr,
+				      range_end(section->header.sh_addr, section->header.sh_size),
+				      (uint64_t)(section - object->sections.items));
+	range_map_finish(&object->placed, LOWEST_VALUE_WINS);
 }
 
 static struct error *read_headers(struct object *object, const char *path)
@@ -55,6 +30,8 @@ static struct error *read_headers(struct object *object, const char *path)
 	object->is_64_bit = object->header.e_ident[EI_CLASS] == ELFCLASS64;
 	object->swap = (object->header.e_ident[EI_DATA] == ELFDATA2MSB) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 
+	elf_cntl(object->elf, ELF_C_FDDONE);
+
 	VEC_PUSH(&object->sections, { .name = "" });
 	for (Elf_Scn *handle = NULL; (handle = elf_nextscn(object->elf, handle));) {
 		struct section section = { 0 };
@@ -66,28 +43,30 @@ static struct error *read_headers(struct object *object, const char *path)
 				 !(section.header.sh_flags & SHF_TLS);
 		VEC_PUSH(&object->sections, section);
 	}
-	if (object->header.e_type == ET_REL)
-		place_module_code(object);
-	VEC_FOR_EACH (section, &object->sections)
-		if (section->placed)
-			range_map_add(&object->placed, section->header.sh_addr,
-				      range_end(section->header.sh_addr, section->header.sh_size),
-				      (uint64_t)(section - object->sections.items));
-	range_map_finish(&object->placed, LOWEST_VALUE_WINS);
+	object_index_placed(object);
 	return NULL;
+}
+
+/* A file that cannot be read leaves an empty object. */
+static struct error *finish_opening(struct object *object, const char *path)
+{
+	struct error *err = read_headers(object, path);
+	if (err)
+		object_release(object);
+	return err;
 }
 
 struct error *object_open(struct object *object, int fd, const char *path)
 {
 	elf_version(EV_CURRENT);
 	*object = (struct object){ .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL) };
-	return read_headers(object, path);
+	return finish_opening(object, path);
 }
 
 struct error *object_from_memory(struct object *object, void *bytes, size_t size, const char *path)
 {
 	*object = (struct object){ .elf = elf_memory(bytes, size), .owned_bytes = bytes };
-	return read_headers(object, path);
+	return finish_opening(object, path);
 }
 
 void object_release(struct object *object)

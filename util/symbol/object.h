@@ -1,7 +1,4 @@
-/*
- * object: one ELF file's sections and symbols in native form, whatever its class and byte order. In a kernel module,
- * whose sections have no addresses, those of code get the ones that the loader gives them from MODULE_BASE on.
- */
+/* object: one ELF file's sections, symbols and relocations in native form, whatever its class and byte order. */
 #pragma once
 
 #include "range_map.h"
@@ -10,9 +7,6 @@
 #include "base/error.h"
 
 #include <gelf.h>
-
-/* Not 0, which in debug info marks discarded code. */
-enum { MODULE_BASE = 0x10000000 };
 
 struct section {
 	const char *name;
@@ -31,10 +25,14 @@ struct object {
 	void *owned_bytes;
 };
 
+/* The descriptor is not needed afterwards. */
 MUST_CHECK struct error *object_open(struct object *object, int fd, const char *path);
 /* Takes over `bytes`, which come from malloc. */
 MUST_CHECK struct error *object_from_memory(struct object *object, void *bytes, size_t size, const char *path);
 void object_release(struct object *object);
+
+/* To be called after placing sections. */
+void object_index_placed(struct object *object);
 
 /* These find only sections whose bytes are in the file; otherwise NULL. */
 const struct section *object_section(const struct object *object, const char *name);

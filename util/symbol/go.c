@@ -1,0 +1,284 @@
+#include "go.h"
+
+static const uint32_t magic_1_18 = 0xfffffff0, magic_1_20 = 0xfffffff1;
+
+enum {
+	MAX_INLINE_DEPTH = 1024,
+	INLINE_INDEX_TABLE = 2, /* among a function's tables by address */
+	INLINE_TREE_DATA = 3, /* among its other data */
+	/* Words of the runtime's moduledata. */
+	MODULE_NAMES = 1,
+	MODULE_TEXT = 22,
+	MODULE_FUNCTION_DATA_1_18 = 38,
+	MODULE_FUNCTION_DATA_1_20 = 40,
+	MODULE_WORDS,
+};
+
+struct go_table {
+	const struct object *object;
+	bool from_1_20;
+	uint8_t instruction_size;
+	uint64_t function_count;
+	uint64_t address, names_address, text;
+	struct cursor names, unit_files, files, values, functions;
+	struct cursor function_data; /* empty without the moduledata, and then there are no inlined calls */
+};
+
+struct go_function {
+	uint64_t address;
+	uint32_t name, file_table, line_table, inline_table, first_file;
+	struct cursor inline_tree;
+};
+
+static struct cursor skip(struct cursor cursor, uint64_t bytes)
+{
+	cursor_bytes(&cursor, bytes);
+	return cursor;
+}
+
+static uint32_t u32_at(struct cursor cursor, uint64_t index)
+{
+	cursor_array(&cursor, index, sizeof(uint32_t));
+	uint32_t value = cursor_u32(&cursor);
+	return cursor.overrun ? UINT32_MAX : value;
+}
+
+/* Cuts a table so that every string in it ends. */
+static struct cursor strings_until(struct cursor strings, const uint8_t *end)
+{
+	const uint8_t *last = end > strings.pos ? memrchr(strings.pos, 0, (size_t)(end - strings.pos)) : NULL;
+	strings.end = last ? last + 1 : strings.pos;
+	return strings;
+}
+
+static const char *string_at(struct cursor strings, uint32_t offset)
+{
+	return offset < cursor_left(&strings) && strings.pos[offset] ? (const char *)strings.pos + offset : NULL;
+}
+
+static size_t word_size(const struct object *object)
+{
+	return object->is_64_bit ? sizeof(uint64_t) : sizeof(uint32_t);
+}
+
+static bool read_header(struct go_table *table, struct cursor start, uint64_t address)
+{
+	const struct object *object = table->object;
+	struct cursor header = start;
+	uint32_t magic = cursor_u32(&header);
+	if ((magic != magic_1_18 && magic != magic_1_20) || cursor_u16(&header))
+		return false;
+	table->from_1_20 = magic == magic_1_20;
+	table->address = address;
+	table->instruction_size = cursor_u8(&header);
+	if (cursor_u8(&header) != word_size(object))
+		return false;
+	table->function_count = object_word(object, &header);
+	object_word(object, &header); /* the number of files */
+	table->text = object_word(object, &header);
+	struct cursor *parts[] = { &table->names, &table->unit_files, &table->files, &table->values,
+				   &table->functions };
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		*parts[i] = skip(start, object_word(object, &header));
+		if (parts[i]->overrun || parts[i]->pos < (i ? parts[i - 1] : &header)->pos)
+			return false;
+	}
+	table->names_address = address + (uint64_t)(table->names.pos - start.pos);
+	table->names = strings_until(table->names, table->unit_files.pos);
+	table->files = strings_until(table->files, table->values.pos);
+	return table->function_count && table->function_count < cursor_left(&table->functions) / (2 * sizeof(uint32_t));
+}
+
+/* An external linker merges the table's section of a PIE into .data.rel.ro. */
+static bool find_header(struct go_table *table)
+{
+	static const char *const sections[] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
+	const struct object *object = table->object;
+	bool is_go = object_section(object, ".go.buildinfo") || object_section(object, ".note.go.buildid");
+	for (size_t i = 0; i < ARRAY_SIZE(sections) - !is_go; i++) {
+		const struct section *section = object_section(object, sections[i]);
+		struct cursor bytes = object_bytes(object, section);
+		for (uint64_t at = 0; at < cursor_left(&bytes); at += word_size(object))
+			if (read_header(table, skip(bytes, at), section->header.sh_addr + at))
+				return true;
+	}
+	return false;
+}
+
+/* In a PIE the loader fills in the pointers, and lld leaves zeros in their place. */
+static uint64_t relocate_module(const struct go_table *table, uint64_t module, uint64_t *words)
+{
+	const struct object *object = table->object;
+	const struct section *section = object_section(object, ".rela.dyn");
+	struct cursor cursor = object_bytes(object, section ? section : (section = object_section(object, ".rela")));
+	for (struct relocation relocation; section && object_next_relocation(object, section, &cursor, &relocation);) {
+		uint64_t word = (relocation.offset - module) / word_size(object);
+		if (!module && relocation.addend == table->names_address)
+			return relocation.offset - MODULE_NAMES * word_size(object);
+		if (module && word < MODULE_WORDS && !relocation.symbol)
+			words[word] = relocation.addend;
+	}
+	return 0;
+}
+
+/* The moduledata starts with pointers to the table and to its names. */
+static uint64_t find_module(const struct go_table *table)
+{
+	static const char *const sections[] = { ".go.module", ".noptrdata" };
+	const struct object *object = table->object;
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		const struct section *section = object_section(object, sections[i]);
+		struct cursor words = object_bytes(object, section);
+		for (uint64_t previous = 0, at = 0; cursor_left(&words); at += word_size(object)) {
+			uint64_t word = object_word(object, &words);
+			if (word == table->names_address && previous == table->address)
+				return section->header.sh_addr + at - word_size(object);
+			previous = word;
+		}
+	}
+	return 0;
+}
+
+static void read_module(struct go_table *table)
+{
+	uint64_t words[MODULE_WORDS] = { 0 };
+	uint64_t module = find_module(table);
+	struct cursor stored = object_bytes_at(table->object, module);
+	for (size_t i = 0; module && i < MODULE_WORDS; i++)
+		words[i] = object_word(table->object, &stored);
+	if (!module)
+		relocate_module(table, relocate_module(table, 0, words), words);
+	if (words[0] != table->address)
+		return;
+	table->text = words[MODULE_TEXT];
+	table->function_data = object_bytes_at(
+		table->object, words[table->from_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18]);
+}
+
+struct go_table *go_table_new(const struct object *object)
+{
+	struct go_table table = { .object = object };
+	if (!find_header(&table))
+		return NULL;
+	read_module(&table);
+	const struct section *text = object_section_at(object, table.text);
+	return text && (text->header.sh_flags & SHF_EXECINSTR) ? xmemdup(&table, sizeof(table)) : NULL;
+}
+
+void go_table_free(struct go_table *table)
+{
+	free(table);
+}
+
+/* The list has two numbers for each function: its start in the text, and its record. One more start ends it. */
+static uint64_t function_start(const struct go_table *table, uint64_t index)
+{
+	return table->text + u32_at(table->functions, 2 * index);
+}
+
+static struct go_function read_function(const struct go_table *table, uint64_t index)
+{
+	enum { NAME = 1, FILES = 5, LINES, TABLE_COUNT, FIRST_FILE, FLAGS, DATA_COUNT_BYTE = 3 };
+	struct cursor record = skip(table->functions, u32_at(table->functions, 2 * index + 1));
+	struct go_function function = {
+		.address = function_start(table, index),
+		.name = u32_at(record, NAME),
+		.file_table = u32_at(record, FILES),
+		.line_table = u32_at(record, LINES),
+		.first_file = u32_at(record, FIRST_FILE),
+	};
+	uint32_t table_count = u32_at(record, TABLE_COUNT);
+	record = skip(record, (FLAGS + table->from_1_20) * sizeof(uint32_t) + DATA_COUNT_BYTE);
+	if (cursor_u8(&record) > INLINE_TREE_DATA && table_count > INLINE_INDEX_TABLE) {
+		function.inline_table = u32_at(record, INLINE_INDEX_TABLE);
+		function.inline_tree =
+			skip(table->function_data, u32_at(record, (uint64_t)table_count + INLINE_TREE_DATA));
+	}
+	return function;
+}
+
+void go_table_add_symbols(const struct go_table *table, struct symtab *symbols)
+{
+	VEC_RESERVE(&symbols->entries, table->function_count);
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		struct go_function function = read_function(table, i);
+		const char *name = string_at(table->names, function.name);
+		uint64_t end = function_start(table, i + 1);
+		if (name && end > function.address)
+			VEC_PUSH(&symbols->entries, { .address = function.address,
+						      .name = name,
+						      .size = (uint32_t)(end - function.address),
+						      .binding = 'g' });
+	}
+}
+
+/* A table is a run of changes to a value that starts at -1 (UINT32_MAX), each with the code that it holds for. */
+static uint32_t value_at(const struct go_table *table, uint32_t offset, uint64_t distance)
+{
+	struct cursor changes = skip(table->values, offset);
+	uint32_t value = UINT32_MAX;
+	for (uint64_t covered = 0; offset;) {
+		uint32_t change = (uint32_t)cursor_uleb(&changes);
+		uint64_t size = cursor_uleb(&changes) * table->instruction_size;
+		if (changes.overrun || (!change && covered) || (!change && !size))
+			break;
+		value += change & 1 ? ~(change >> 1) : change >> 1;
+		covered += size;
+		if (distance < covered)
+			return value;
+	}
+	return UINT32_MAX;
+}
+
+static struct source_frame frame_at(const struct go_table *table, const struct go_function *function, uint64_t distance,
+				    enum source_detail detail)
+{
+	struct source_frame frame = { .function = string_at(table->names, function->name) };
+	uint32_t file = detail == SOURCE_LINES ? value_at(table, function->file_table, distance) : UINT32_MAX;
+	uint32_t line = file != UINT32_MAX ? value_at(table, function->line_table, distance) : UINT32_MAX;
+	if (line != UINT32_MAX) {
+		frame.file = string_at(table->files, u32_at(table->unit_files, (uint64_t)function->first_file + file));
+		frame.line = line;
+	}
+	return frame;
+}
+
+static bool find_function(const struct go_table *table, uint64_t address, struct go_function *ret)
+{
+	uint64_t low = 0;
+	for (uint64_t high = table->function_count + 1; low < high;) {
+		uint64_t middle = low + (high - low) / 2;
+		if (function_start(table, middle) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low || low > table->function_count)
+		return false;
+	*ret = read_function(table, low - 1);
+	return true;
+}
+
+size_t go_table_frames(const struct go_table *table, struct source_query query)
+{
+	/* The words of a node of the inline tree. Its caller's place is the one after its name. */
+	enum { NODE_WORDS_1_18 = 5, NAME_1_18 = 3, NODE_WORDS_1_20 = 4, NAME_1_20 = 1 };
+	struct go_function function;
+	if (!find_function(table, query.address, &function))
+		return 0;
+	uint64_t distance = query.address - function.address;
+	size_t count = 0;
+	for (size_t depth = 0; depth < MAX_INLINE_DEPTH; depth++) {
+		query.frames[count] = frame_at(table, &function, distance, query.detail);
+		uint64_t node = value_at(table, function.inline_table, distance);
+		if (node == UINT32_MAX || !cursor_left(&function.inline_tree))
+			return count + 1;
+		uint64_t name =
+			table->from_1_20 ? node * NODE_WORDS_1_20 + NAME_1_20 : node * NODE_WORDS_1_18 + NAME_1_18;
+		query.frames[count].function = string_at(table->names, u32_at(function.inline_tree, name));
+		distance = u32_at(function.inline_tree, name + 1);
+		if (query.frames[count].function && count + 1 < query.max_frames)
+			count++;
+	}
+	return 0;
+}

@@ -1,0 +1,15 @@
+/* go: the table that Go's runtime keeps for its own stack traces (pclntab, from Go 1.18 on), which strip leaves. */
+#pragma once
+
+#include "backend.h"
+#include "object.h"
+#include "symtab.h"
+
+struct go_table;
+
+/* NULL when the file has none that we can read. Borrows `object`. */
+struct go_table *go_table_new(const struct object *object);
+void go_table_free(struct go_table *table);
+
+void go_table_add_symbols(const struct go_table *table, struct symtab *symbols);
+size_t go_table_frames(const struct go_table *table, struct source_query query);

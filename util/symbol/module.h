@@ -1,0 +1,14 @@
+/* module: a kernel module's sections have no addresses. Its code gets the loader's, as if it were at MODULE_BASE. */
+#pragma once
+
+#include "object.h"
+
+/* Not 0, which in debug info marks discarded code. */
+enum { MODULE_BASE = 0x10000000 };
+
+/* Gives a module's code its addresses. `code` is the module itself, of which `object` may be the debug file. */
+void module_place_code(struct object *object, const struct object *code);
+
+/* Applies a module's relocations to a copy of one of its debug sections. Code that has no place is at 0. */
+MUST_CHECK struct error *module_relocate(const struct object *object, const struct section *target, uint8_t *bytes,
+					 size_t size);
