@@ -1,6 +1,7 @@
 /* mapping: what an MMAP or MMAP2 record says about the file behind it. */
 #pragma once
 
+#include "base/outbuf.h"
 #include "data/record.h"
 #include "ident/build_id.h"
 
@@ -41,3 +42,6 @@ struct build_id_entry {
 
 /* Reads the entry at the cursor and steps past it. False at the end, and at one that is malformed. */
 bool build_id_entry_next(struct cursor *entries, struct build_id_entry *ret);
+
+/* Appends an entry in a form that suits the feature. With its type set to RECORD_BUILD_ID it is a whole record. */
+void build_id_entry_append(struct outbuf *out, const struct build_id_entry *entry);

@@ -7,11 +7,13 @@
 
 #include "cache/finder.h"
 #include "data/writer.h"
+#include "record/owner.h"
 
 enum fixup_mode { FIXUP_LIVE, FIXUP_END, FIXUP_OFF };
 
 struct capture_options {
 	struct finder_options finder; /* has the cache directory */
+	const struct owner *owner; /* with whose rights the cache is used; NULL for our own */
 	enum fixup_mode fixup;
 	bool ids_in_mmap; /* --buildid-mmap */
 	bool kernel_gives_ids; /* false before Linux 5.12: we supply them, and their absence is no fault */

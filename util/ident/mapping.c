@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 
 enum {
@@ -108,4 +109,20 @@ bool build_id_entry_next(struct cursor *entries, struct build_id_entry *ret)
 		memcpy(ret->id.bytes, id, length);
 	}
 	return true;
+}
+
+void build_id_entry_append(struct outbuf *out, const struct build_id_entry *entry)
+{
+	struct build_id id = build_id_for_perf(&entry->id);
+	uint8_t room[ENTRY_ID_ROOM] = { [BUILD_ID_PERF_SIZE] = id.size };
+	memcpy(room, id.bytes, id.size);
+	size_t name_length = strnlen(entry->name, PATH_MAX - 1);
+	size_t unpadded = sizeof(struct perf_event_header) + sizeof(entry->pid) + sizeof(room) + name_length;
+	struct perf_event_header header = { .misc = entry->cpumode | ENTRY_HAS_LENGTH,
+					    .size = (uint16_t)ALIGN_UP(unpadded + 1, sizeof(uint64_t)) };
+	outbuf_write(out, &header, sizeof(header));
+	outbuf_write(out, &entry->pid, sizeof(entry->pid));
+	outbuf_write(out, room, sizeof(room));
+	outbuf_write(out, entry->name, name_length);
+	outbuf_fill(out, 0, header.size - unpadded);
 }
