@@ -133,7 +133,7 @@ class Sandbox:
 
     def record(self, *words: Word, tool: str = IDPERF) -> Result:
         """Records cpu-clock into perf.data, with idperf or with a perf."""
-        return self.run(tool, "record", "--no-bpf-event", "-e", "cpu-clock", *words)
+        return self.run(tool, "record", "--no-bpf-event", "-e", "cpu-clock", "-o", "perf.data", *words)
 
     def shares(self, *words: Word, key: str = "symbol", tool: str = IDPERF) -> dict[str, float]:
         """The flat report by one sort key, as percentages by name."""
