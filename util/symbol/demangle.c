@@ -1,68 +1,10 @@
 #include "symbol/demangle.h"
 
+#include "iberty.h"
+
 #include "base/text.h"
 
 #include <ctype.h>
-#include <setjmp.h>
-
-/* libiberty has allocators with the names of ours. It gets ours, and must not declare its own xmemdup. */
-#define xmemdup libiberty_xmemdup
-#include <libiberty/demangle.h>
-#undef xmemdup
-
-void *xrealloc(void *memory, size_t size)
-{
-	return xreallocarray(memory, 1, size);
-}
-
-/* Longer names stay as they are. A short name can stand for an exponentially longer one. */
-enum { MAX_MANGLED_SIZE = 1024, MAX_READABLE_SIZE = 1 << 16 };
-
-struct sink {
-	struct outbuf *out;
-	size_t room;
-	jmp_buf full;
-};
-
-typedef int library_demangler(const char *name, int options, demangle_callbackref emit, void *context);
-
-static void emit(const char *text, size_t size, void *context)
-{
-	struct sink *sink = context;
-	if (size > sink->room)
-		longjmp(sink->full, 1);
-	sink->room -= size;
-	outbuf_write(sink->out, text, size);
-}
-
-static bool run_library(library_demangler *demangler, const char *name, int options, struct outbuf *out)
-{
-	struct sink sink = { .out = out, .room = MAX_READABLE_SIZE };
-	if (setjmp(sink.full))
-		return false;
-	return demangler(name, options, emit, &sink);
-}
-
-static bool demangle_rust(const char *name, enum demangle_style style, struct outbuf *out)
-{
-	return (starts_with(name, "_R") || starts_with(name, "_ZN")) &&
-	       run_library(rust_demangle_callback, name, style == DEMANGLE_FULL ? DMGL_VERBOSE : DMGL_NO_OPTS, out);
-}
-
-static bool demangle_cxx(const char *name, enum demangle_style style, struct outbuf *out)
-{
-	int options = style == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS;
-	return (starts_with(name, "_Z") || starts_with(name, "_GLOBAL_")) &&
-	       run_library(cplus_demangle_v3_callback, name, options, out);
-}
-
-static bool demangle_d(const char *name, UNUSED enum demangle_style style, struct outbuf *out)
-{
-	CLEANUP(freep) char *readable = starts_with(name, "_D") ? dlang_demangle(name, DMGL_NO_OPTS) : NULL;
-	if (readable)
-		outbuf_string(out, readable);
-	return readable;
-}
 
 /* Appends one type of a JVM signature, and returns what follows it or NULL. */
 static const char *java_type(const char *at, struct outbuf *out)
@@ -88,7 +30,7 @@ static const char *java_type(const char *at, struct outbuf *out)
 }
 
 /* Ljava/lang/String;indexOf(II)I is java.lang.String.indexOf(int, int). */
-static bool demangle_java(const char *name, UNUSED enum demangle_style style, struct outbuf *out)
+static bool demangle_java(const char *name, struct outbuf *out)
 {
 	const char *method = *name == 'L' && !strchr(name, ' ') ? java_type(name, out) : NULL;
 	const char *at = method ? strchr(method, '(') : NULL;
@@ -106,7 +48,7 @@ static bool demangle_java(const char *name, UNUSED enum demangle_style style, st
 }
 
 /* camlList__map_233 is List.map_233, and $XX is a byte in hex. */
-static bool demangle_ocaml(const char *name, UNUSED enum demangle_style style, struct outbuf *out)
+static bool demangle_ocaml(const char *name, struct outbuf *out)
 {
 	enum { HEX = 16 };
 	static const char prefix[] = "caml";
@@ -126,11 +68,23 @@ static bool demangle_ocaml(const char *name, UNUSED enum demangle_style style, s
 	return true;
 }
 
+static bool demangle_cxx_short(const char *name, struct outbuf *out)
+{
+	return iberty_cxx(name, false, out);
+}
+
+static bool demangle_cxx_full(const char *name, struct outbuf *out)
+{
+	return iberty_cxx(name, true, out);
+}
+
 void demangle(const char *name, enum demangle_style style, struct outbuf *out)
 {
 	/* Rust's older scheme is also valid C++, so it comes first. */
-	static bool (*const languages[])(const char *, enum demangle_style, struct outbuf *) = {
-		demangle_rust, demangle_cxx, demangle_d, demangle_java, demangle_ocaml,
+	bool (*const languages[])(const char *, struct outbuf *) = {
+		iberty_rust,	style == DEMANGLE_FULL ? demangle_cxx_full : demangle_cxx_short,
+		iberty_d,	demangle_java,
+		demangle_ocaml,
 	};
 	size_t length = strcspn(name, "@");
 	if (style != DEMANGLE_NONE && length <= MAX_MANGLED_SIZE) {
@@ -139,7 +93,7 @@ void demangle(const char *name, enum demangle_style style, struct outbuf *out)
 		stem[length] = '\0';
 		size_t start = out->size;
 		for (size_t i = 0; i < ARRAY_SIZE(languages); i++) {
-			if (languages[i](stem, style, out)) {
+			if (languages[i](stem, out)) {
 				outbuf_string(out, name + length);
 				return;
 			}

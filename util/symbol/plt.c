@@ -69,17 +69,18 @@ static uint64_t x86_slot(const struct object *object, struct cursor code, uint64
 	return address + (uint64_t)(code.pos - start) + (uint64_t)(int32_t)operand;
 }
 
-/* A stub has 16 bytes, or 8 when it is only the jump and a two-byte nop. */
+/* A stub has 16 bytes, or 8 when it is only the jump and its padding. */
 static uint64_t x86_stub_size(struct cursor code)
 {
-	enum { SHORT_SIZE = 8, LONG_SIZE = 16, JUMP_SIZE = 6, OPCODE_JUMP = 0xff };
+	enum { SHORT_SIZE = 8, LONG_SIZE = 16, JUMP_SIZE = 6 };
 	if (cursor_left(&code) < LONG_SIZE)
 		return cursor_left(&code);
-	bool short_jump = code.pos[0] == OPCODE_JUMP &&
-			  take_prefix(&(struct cursor){ .pos = code.pos + JUMP_SIZE, .end = code.end }, "\x66\x90", 0);
-	bool padded_jump = code.pos[0] == OPCODE_JUMP && code.pos[SHORT_SIZE] == OPCODE_JUMP &&
-			   code.pos[JUMP_SIZE] == code.pos[JUMP_SIZE + 1];
-	return short_jump || padded_jump ? SHORT_SIZE : LONG_SIZE;
+	if (take_prefix(&code, "\xf2\xff", JUMP_SIZE - 1))
+		return SHORT_SIZE;
+	if (!take_prefix(&code, "\xff", JUMP_SIZE - 1))
+		return LONG_SIZE;
+	cursor_bytes(&code, JUMP_SIZE - 1);
+	return take_prefix(&code, "\x66\x90", 0) || take_prefix(&code, "\xcc\xcc\xff", 0) ? SHORT_SIZE : LONG_SIZE;
 }
 
 static void find_x86_stubs(const struct object *object, const struct section *section, uint64_t got,
@@ -193,30 +194,46 @@ static void add_binder(const struct object *object, const struct stub_list *stub
 		add_entry(table, section->header.sh_addr, size, section->name);
 }
 
-void plt_add_symbols(const struct object *object, struct symtab *functions, struct arena *names, struct symtab *table)
+/* Returns how many of them have no relocation. */
+static size_t find_stubs(const struct object *object, struct symtab *functions, const char *got_name,
+			 struct stub_list *stubs)
 {
 	enum { MAX_SECTIONS = 8 };
-	uint16_t machine = object->header.e_machine;
-	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
-		return;
-	uint64_t got = section_address(object, ".got.plt");
-	if (!got)
-		got = section_address(object, ".got");
-	struct stub_list stubs = { 0 };
+	uint64_t got = section_address(object, got_name);
 	size_t sections = 0;
 	VEC_FOR_EACH (section, &object->sections) {
 		if (!section_is_plt(section) || ++sections > MAX_SECTIONS)
 			continue;
-		size_t first = stubs.count;
-		if (machine == EM_AARCH64)
-			find_aarch64_stubs(object, section, &stubs);
+		size_t first = stubs->count;
+		if (object->header.e_machine == EM_AARCH64)
+			find_aarch64_stubs(object, section, stubs);
 		else
-			find_x86_stubs(object, section, got, &stubs);
-		for (size_t i = first; i < stubs.count; i++)
-			stubs.items[i].offset =
-				stubs.items[i].address - section->header.sh_addr + section->header.sh_offset;
+			find_x86_stubs(object, section, got, stubs);
+		for (size_t i = first; i < stubs->count; i++)
+			stubs->items[i].offset =
+				stubs->items[i].address - section->header.sh_addr + section->header.sh_offset;
 	}
-	name_stubs(object, functions, &stubs);
+	name_stubs(object, functions, stubs);
+	size_t unnamed = 0;
+	VEC_FOR_EACH (stub, stubs)
+		unnamed += !stub->named;
+	return unnamed;
+}
+
+void plt_add_symbols(const struct object *object, struct symtab *functions, struct arena *names, struct symtab *table)
+{
+	uint16_t machine = object->header.e_machine;
+	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
+		return;
+	/* In 32-bit code %ebx points at .got.plt, or at .got from some linkers. The right one fits the relocations. */
+	struct stub_list stubs = { 0 };
+	size_t unnamed = find_stubs(object, functions, ".got.plt", &stubs);
+	if (unnamed && machine == EM_386) {
+		struct stub_list others = { 0 };
+		bool better = find_stubs(object, functions, ".got", &others) < unnamed;
+		VEC_RELEASE(better ? &stubs : &others);
+		stubs = better ? others : stubs;
+	}
 	add_binder(object, &stubs, table);
 	VEC_FOR_EACH (stub, &stubs) {
 		if (stub->function && *stub->function)

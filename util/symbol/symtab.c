@@ -37,7 +37,7 @@ static int kind_rank(const struct symtab_entry *entry)
 static int64_t name_rank(const char *name)
 {
 	CLEANUP(outbuf_release) struct outbuf shown = { 0 };
-	demangle(name, DEMANGLE_SHORT, &shown);
+	demangle(name, DEMANGLE_FULL, &shown);
 	return (int64_t)shown.size - (int64_t)strspn(outbuf_text(&shown), "_") * INT32_MAX;
 }
 
