@@ -39,6 +39,9 @@ MUST_CHECK struct error *error_first(struct error *first, struct error *second);
 /* Prints a failure that does not stop the command as a warning. Consumes it; accepts NULL. */
 void error_warn(struct error *err);
 
+/* Prints a failure that fails the command but lets it go on, and returns ERROR_REPORTED for it. NULL stays NULL. */
+MUST_CHECK struct error *error_report(struct error *err);
+
 void error_free(struct error *err);
 DEFINE_FREEP(error);
 

@@ -61,6 +61,15 @@ void error_warn(struct error *err)
 	error_free(err);
 }
 
+struct error *error_report(struct error *err)
+{
+	if (err && err->kind != ERROR_REPORTED && err->kind != ERROR_FINISHED) {
+		log_error("%s", err->message);
+		err->kind = ERROR_REPORTED;
+	}
+	return err;
+}
+
 void error_free(struct error *err)
 {
 	if (err)
