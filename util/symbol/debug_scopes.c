@@ -1,6 +1,6 @@
 #include "debug_scopes.h"
 
-enum { MAX_ORIGIN_HOPS = 16 };
+enum { MAX_ORIGIN_HOPS = 16, MAX_DEPTH = 1024 };
 
 struct function {
 	const uint8_t *entry;
@@ -93,7 +93,8 @@ static void read_function(struct scopes *scopes, struct function *function)
 		VEC_PUSH(&open, outermost);
 	for (const uint8_t *start = cursor.pos; open.count && entry_read(unit->abbreviations, &cursor, &entry);
 	     start = cursor.pos) {
-		uint32_t scope = may_hold_calls(entry.tag) ? open.items[open.count - 1] : NO_INDEX;
+		uint32_t scope =
+			may_hold_calls(entry.tag) && open.count < MAX_DEPTH ? open.items[open.count - 1] : NO_INDEX;
 		if (entry.tag == DW_TAG_inlined_subroutine && scope != NO_INDEX)
 			scope = add_scope(scopes, function, start, &entry, scope);
 		if (!entry.tag)

@@ -210,6 +210,8 @@ struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols
 	elf->go = go_table_new(elf->primary);
 	symbols->source = elf_table_add(&elf->table, richest, SHT_SYMTAB) ? ".symtab" : add_without_symtab(elf);
 	elf_table_add(&elf->table, elf->primary, SHT_DYNSYM);
+	if (!elf->table.entries.count)
+		symbols->source = "no symbol table";
 	symtab_finish(&elf->table);
 	elf->debug_info = debug_info_new(&elf->debug, &elf->sources);
 	if (!elf->debug_info)

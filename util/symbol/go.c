@@ -4,6 +4,7 @@ static const uint32_t magic_1_18 = 0xfffffff0, magic_1_20 = 0xfffffff1;
 
 enum {
 	MAX_INLINE_DEPTH = 1024,
+	MAX_CHANGES = 1 << 22,
 	INLINE_INDEX_TABLE = 2, /* among a function's tables by address */
 	INLINE_TREE_DATA = 3, /* among its other data */
 	/* Words of the runtime's moduledata. */
@@ -94,8 +95,9 @@ static bool find_header(struct go_table *table)
 {
 	static const char *const sections[] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
 	const struct object *object = table->object;
-	bool is_go = object_section(object, ".go.buildinfo") || object_section(object, ".note.go.buildid");
-	for (size_t i = 0; i < ARRAY_SIZE(sections) - !is_go; i++) {
+	bool is_go = object_section(object, sections[0]) || object_section(object, ".go.buildinfo") ||
+		     object_section(object, ".note.go.buildid");
+	for (size_t i = 0; is_go && i < ARRAY_SIZE(sections); i++) {
 		const struct section *section = object_section(object, sections[i]);
 		struct cursor bytes = object_bytes(object, section);
 		for (uint64_t at = 0; at < cursor_left(&bytes); at += word_size(object))
@@ -212,30 +214,39 @@ void go_table_add_symbols(const struct go_table *table, struct symtab *symbols)
 	}
 }
 
+struct place {
+	const struct go_table *table;
+	struct go_function function;
+	uint64_t distance; /* from the function's start */
+	size_t allowance; /* how many more changes one look-up may read */
+};
+
 /* A table is a run of changes to a value that starts at -1 (UINT32_MAX), each with the code that it holds for. */
-static uint32_t value_at(const struct go_table *table, uint32_t offset, uint64_t distance)
+static uint32_t value_at(struct place *place, uint32_t offset)
 {
+	const struct go_table *table = place->table;
 	struct cursor changes = skip(table->values, offset);
 	uint32_t value = UINT32_MAX;
-	for (uint64_t covered = 0; offset;) {
+	for (uint64_t covered = 0; offset && place->allowance; place->allowance--) {
 		uint32_t change = (uint32_t)cursor_uleb(&changes);
 		uint64_t size = cursor_uleb(&changes) * table->instruction_size;
-		if (changes.overrun || (!change && covered) || (!change && !size))
+		if (changes.overrun || (!change && covered))
 			break;
 		value += change & 1 ? ~(change >> 1) : change >> 1;
 		covered += size;
-		if (distance < covered)
+		if (place->distance < covered)
 			return value;
 	}
 	return UINT32_MAX;
 }
 
-static struct source_frame frame_at(const struct go_table *table, const struct go_function *function, uint64_t distance,
-				    enum source_detail detail)
+static struct source_frame frame_at(struct place *place, enum source_detail detail)
 {
+	const struct go_table *table = place->table;
+	const struct go_function *function = &place->function;
 	struct source_frame frame = { .function = string_at(table->names, function->name) };
-	uint32_t file = detail == SOURCE_LINES ? value_at(table, function->file_table, distance) : UINT32_MAX;
-	uint32_t line = file != UINT32_MAX ? value_at(table, function->line_table, distance) : UINT32_MAX;
+	uint32_t file = detail == SOURCE_LINES ? value_at(place, function->file_table) : UINT32_MAX;
+	uint32_t line = file != UINT32_MAX ? value_at(place, function->line_table) : UINT32_MAX;
 	if (line != UINT32_MAX) {
 		frame.file = string_at(table->files, u32_at(table->unit_files, (uint64_t)function->first_file + file));
 		frame.line = line;
@@ -263,20 +274,23 @@ size_t go_table_frames(const struct go_table *table, struct source_query query)
 {
 	/* The words of a node of the inline tree. Its caller's place is the one after its name. */
 	enum { NODE_WORDS_1_18 = 5, NAME_1_18 = 3, NODE_WORDS_1_20 = 4, NAME_1_20 = 1 };
-	struct go_function function;
-	if (!find_function(table, query.address, &function))
+	struct place place = { .table = table, .allowance = MAX_CHANGES };
+	const struct go_function *function = &place.function;
+	if (!find_function(table, query.address, &place.function))
 		return 0;
-	uint64_t distance = query.address - function.address;
+	place.distance = query.address - function->address;
 	size_t count = 0;
 	for (size_t depth = 0; depth < MAX_INLINE_DEPTH; depth++) {
-		query.frames[count] = frame_at(table, &function, distance, query.detail);
-		uint64_t node = value_at(table, function.inline_table, distance);
-		if (node == UINT32_MAX || !cursor_left(&function.inline_tree))
+		query.frames[count] = frame_at(&place, query.detail);
+		uint64_t node = value_at(&place, function->inline_table);
+		if (!place.allowance)
+			break;
+		if (node == UINT32_MAX || !cursor_left(&function->inline_tree))
 			return count + 1;
 		uint64_t name =
 			table->from_1_20 ? node * NODE_WORDS_1_20 + NAME_1_20 : node * NODE_WORDS_1_18 + NAME_1_18;
-		query.frames[count].function = string_at(table->names, u32_at(function.inline_tree, name));
-		distance = u32_at(function.inline_tree, name + 1);
+		query.frames[count].function = string_at(table->names, u32_at(function->inline_tree, name));
+		place.distance = u32_at(function->inline_tree, name + 1);
 		if (query.frames[count].function && count + 1 < query.max_frames)
 			count++;
 	}

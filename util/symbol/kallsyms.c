@@ -15,6 +15,7 @@
 enum {
 	PAGE = 4096,
 	ORDER_PROBES = 32,
+	SMALL_FILE = 256 << 10, /* indexed in no time, and no kernel's whole list */
 	/* Limits on what a bisection reads around one place; past them, the file is indexed instead. */
 	MAX_LINE = 1024,
 	MAX_WALK = 512,
@@ -296,6 +297,17 @@ static uint64_t lowest_function(const struct kallsyms *kallsyms)
 	return 0;
 }
 
+/* A module's data may lie below its code, where there are no offsets. */
+static void shift_module(struct kallsyms *kallsyms, uint64_t start)
+{
+	size_t below = start ? KEYED_RANK(&kallsyms->index, start - 1) : kallsyms->index.count;
+	kallsyms->index.count -= below;
+	if (kallsyms->index.count)
+		memmove(kallsyms->index.items, kallsyms->index.items + below,
+			kallsyms->index.count * sizeof(*kallsyms->index.items));
+	kallsyms->shift = -start;
+}
+
 struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct symbols **ret)
 {
 	struct kallsyms *kallsyms = xcalloc(1, sizeof(*kallsyms));
@@ -305,7 +317,7 @@ struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct
 	TRY(read_text(kallsyms, source));
 
 	struct span text = kallsyms->text;
-	const char *modules = bisect(text, UINT64_MAX);
+	const char *modules = span_length(text) > SMALL_FILE ? bisect(text, UINT64_MAX) : NULL;
 	bool ordered = modules && modules > text.start && looks_ordered((struct span){ text.start, modules });
 	if (ordered && !source->module)
 		kallsyms->ordered = (struct span){ text.start, modules };
@@ -320,7 +332,7 @@ struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct
 				 source->path);
 	}
 	if (source->module)
-		kallsyms->shift = -(source->module_start ? source->module_start : lowest_function(kallsyms));
+		shift_module(kallsyms, source->module_start ? source->module_start : lowest_function(kallsyms));
 	else
 		TRY(shift_kernel(kallsyms, source));
 	*ret = TAKE(symbols);

@@ -19,6 +19,18 @@ void object_index_placed(struct object *object)
 	range_map_finish(&object->placed, LOWEST_VALUE_WINS);
 }
 
+static void name_sections(struct object *object, size_t names_section)
+{
+	enum { MAX_NAME = 1024 };
+	struct cursor names = object_bytes(object, object_section_numbered(object, names_section));
+	VEC_FOR_EACH (section, &object->sections) {
+		struct cursor name = names;
+		cursor_bytes(&name, section->header.sh_name);
+		name = cursor_over(name.pos, MIN(cursor_left(&name), MAX_NAME));
+		section->name = cursor_string(&name);
+	}
+}
+
 static struct error *read_headers(struct object *object, const char *path)
 {
 	size_t names;
@@ -32,17 +44,16 @@ static struct error *read_headers(struct object *object, const char *path)
 
 	elf_cntl(object->elf, ELF_C_FDDONE);
 
-	VEC_PUSH(&object->sections, { .name = "" });
+	VEC_PUSH(&object->sections, { 0 });
 	for (Elf_Scn *handle = NULL; (handle = elf_nextscn(object->elf, handle));) {
 		struct section section = { 0 };
 		if (!gelf_getshdr(handle, &section.header))
 			return error_new(ERROR_CORRUPT, "cannot read the sections of '%s': %s", path, elf_errmsg(-1));
-		const char *name = elf_strptr(object->elf, names, section.header.sh_name);
-		section.name = name ? name : "";
 		section.placed = object->header.e_type != ET_REL && (section.header.sh_flags & SHF_ALLOC) &&
 				 !(section.header.sh_flags & SHF_TLS);
 		VEC_PUSH(&object->sections, section);
 	}
+	name_sections(object, names);
 	object_index_placed(object);
 	return NULL;
 }

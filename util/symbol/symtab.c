@@ -36,16 +36,33 @@ static int kind_rank(const struct symtab_entry *entry)
 /* Fewer leading underscores, then the longer name; perf compares the names as it prints them. */
 static int64_t name_rank(const char *name)
 {
+	enum { MAX_COMPARED = 8192 };
+	if (strnlen(name, MAX_COMPARED) == MAX_COMPARED)
+		return MAX_COMPARED;
 	CLEANUP(outbuf_release) struct outbuf shown = { 0 };
 	demangle(name, DEMANGLE_FULL, &shown);
 	return (int64_t)shown.size - (int64_t)strspn(outbuf_text(&shown), "_") * INT32_MAX;
 }
 
-static bool is_better(const struct symtab_entry *a, const struct symtab_entry *b)
+static const struct symtab_entry *best_alias(const struct symtab_entry *first, const struct symtab_entry *last)
 {
-	if (kind_rank(a) != kind_rank(b))
-		return kind_rank(a) > kind_rank(b);
-	return a->name != b->name && name_rank(a->name) > name_rank(b->name);
+	const struct symtab_entry *best = first;
+	for (const struct symtab_entry *alias = first + 1; alias <= last; alias++)
+		if (kind_rank(alias) > kind_rank(best))
+			best = alias;
+	int64_t best_rank = INT64_MIN;
+	for (const struct symtab_entry *alias = best + 1; alias <= last; alias++) {
+		if (kind_rank(alias) != kind_rank(best))
+			continue;
+		if (best_rank == INT64_MIN)
+			best_rank = name_rank(best->name);
+		int64_t rank = name_rank(alias->name);
+		if (rank > best_rank) {
+			best = alias;
+			best_rank = rank;
+		}
+	}
+	return best;
 }
 
 static uint32_t implied_size(const struct symtab *table, size_t index)
@@ -75,11 +92,7 @@ static const struct symtab_entry *settle(struct symtab *table, size_t index)
 	if (!last->size)
 		last->size = stated_size ? stated_size : implied_size(table, index);
 
-	const struct symtab_entry *best = first;
-	for (const struct symtab_entry *alias = first + 1; alias <= last; alias++)
-		if (is_better(alias, best))
-			best = alias;
-	*last = *best;
+	*last = *best_alias(first, last);
 	last->indirect = indirect;
 	last->settled = true;
 	return last;
