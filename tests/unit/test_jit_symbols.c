@@ -171,6 +171,36 @@ TEST(lines_and_frames_follow_code_that_moves)
 	}
 }
 
+TEST(the_garbled_file_names_of_node_20_are_repaired)
+{
+	static const char garbage[] = "\x11t\2\0\0\0\0\0\xd7[F";
+	static const size_t lengths[] = { sizeof("/a b/c.js") - 1, sizeof(garbage) - 1, sizeof("/a b/c.js") - 1 };
+	struct dump dump = { 0 };
+	put_header(&dump, 0);
+	put_record(&dump, LINES, 1, 16 + 3 * 17 + 2 * lengths[0] + lengths[1] + 5);
+	put(&dump, 0x1000, 8);
+	put(&dump, 3, 8);
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		put(&dump, 0x1040 + i, 8);
+		put(&dump, 5 + i, 8);
+		outbuf_write(&dump.bytes, garbage, lengths[i]);
+		put(&dump, 0, 1);
+	}
+	put(&dump, 0, 5);
+	put_load(&dump, 10, 0x1000, 0x10, "JS:*f /a b/c.js:1:13");
+	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+	assert_ok(load(NULL, &dump.bytes, &symbols));
+	struct source_frame frame;
+	for (size_t i = 0; i <= 2; i += 2) {
+		assert_int_equal(symbols_source_frames(symbols, 0x1000 + i, 1, SOURCE_LINES, &frame, 1), 1);
+		assert_string_equal(frame.file, "/a b/c.js");
+		assert_int_equal(frame.line, 5 + i);
+	}
+	/* This one was inlined from another script. */
+	assert_int_equal(symbols_source_frames(symbols, 0x1001, 1, SOURCE_LINES, &frame, 1), 0);
+	outbuf_release(&dump.bytes);
+}
+
 TEST(a_dump_cut_anywhere_keeps_its_whole_records)
 {
 	struct dump dump = { 0 };
@@ -195,6 +225,7 @@ int main(void)
 		cmocka_unit_test(a_dump_names_code_by_time_and_the_map_has_the_rest),
 		cmocka_unit_test(without_comparable_times_reused_addresses_have_no_name),
 		cmocka_unit_test(lines_and_frames_follow_code_that_moves),
+		cmocka_unit_test(the_garbled_file_names_of_node_20_are_repaired),
 		cmocka_unit_test(a_dump_cut_anywhere_keeps_its_whole_records),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

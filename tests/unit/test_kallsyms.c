@@ -20,7 +20,8 @@ static const char small_list[] = "0000000000000000 A fixed_percpu_data\n"
 
 static struct error *load(const char *text, struct kallsyms_source source, struct symbols **ret)
 {
-	CLEANUP(fd_closep) int fd = source.fd = memory_file(text, strlen(text));
+	CLEANUP(fd_closep) int fd = memory_file(text, strlen(text));
+	source.fd = fd;
 	source.path = "kallsyms";
 	return symbols_from_kallsyms(&source, ret);
 }

@@ -46,7 +46,7 @@ TEST(sorting_is_stable_for_keys_of_any_width)
 			if (item > items.items)
 				assert_true(item[-1].key < item->key ||
 					    (item[-1].key == item->key && item[-1].position < item->position));
-			assert_int_equal(KEYED_FLOOR(&items, item->key)->key, item->key);
+			assert_int_equal(items.items[KEYED_RANK(&items, item->key) - 1].key, item->key);
 		}
 		assert_int_equal(sum, 0);
 		VEC_RELEASE(&items);

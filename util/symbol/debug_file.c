@@ -82,7 +82,7 @@ static void finish_section(struct debug_file *file, enum debug_section index)
 		loaded->bytes = cursor_over(loaded->owned, loaded->failure ? 0 : size);
 	}
 	/* Strings are used in place, so each must end inside its section. */
-	if ((index == DEBUG_STR || index == DEBUG_LINE_STR) && size && !loaded->failure && loaded->bytes.end[-1]) {
+	if ((index == DEBUG_STR || index == DEBUG_LINE_STR) && !ends_with_string(loaded->bytes)) {
 		loaded->failure = error_new(ERROR_CORRUPT, "its last string has no end");
 		loaded->bytes = (struct cursor){ 0 };
 	}

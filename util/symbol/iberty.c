@@ -106,7 +106,7 @@ struct census {
 
 static bool is_node(const struct census *census, const struct demangle_component *node)
 {
-	return (uintptr_t)node - census->nodes < census->nodes_size;
+	return node && (uintptr_t)node - census->nodes < census->nodes_size;
 }
 
 /* Counts shared nodes each time that they are reached, as printing does. */

@@ -113,8 +113,7 @@ static size_t jit_source_frames(struct symbols *symbols, uint32_t version, struc
 	struct jit *jit = (struct jit *)symbols;
 	if (query.detail != SOURCE_LINES || !is_in_dump(jit, version))
 		return 0;
-	*query.frames = (struct source_frame){ .function = jitdump_name(jit->dump, version - 1) };
-	return jitdump_line(jit->dump, version - 1, query.address, query.frames);
+	return jitdump_frame(jit->dump, version - 1, query.address, query.frames);
 }
 
 static uint32_t jit_version_at(struct symbols *symbols, uint64_t offset, uint64_t time)

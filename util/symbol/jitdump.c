@@ -1,12 +1,12 @@
 #include "jitdump.h"
 
+#include "jit_lines.h"
 #include "keyed.h"
 #include "timeline.h"
 
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/table.h"
-#include "base/text.h"
 
 enum {
 	JITDUMP_MAGIC = 0x4a695444,
@@ -28,24 +28,12 @@ struct piece {
 	uint32_t line_table; /* or NO_INDEX */
 };
 
-struct line_row {
-	uint64_t offset;
-	const char *file;
-	uint32_t line;
-};
-
-struct line_table {
-	uint64_t code_address, count;
-	struct cursor entries; /* those that have not become rows yet */
-	VEC(struct line_row) rows;
-};
-
 struct jitdump {
 	struct mapped_file file;
 	bool has_monotonic_times;
 	uint64_t line_bias;
 	VEC(struct piece) pieces;
-	VEC(struct line_table) line_tables;
+	VEC(struct jit_lines) line_tables;
 	struct timeline timeline;
 };
 
@@ -96,7 +84,7 @@ static void read_move(struct jitdump *dump, struct pending *pending, struct curs
 	uint64_t address = cursor_u64(&record);
 	cursor_u64(&record); /* the size, which cannot change */
 	uint64_t index = cursor_u64(&record);
-	const uint64_t *original = u64_map_find(&pending->pieces, index);
+	const uint64_t *original = pending->pieces.entries.items ? u64_map_find(&pending->pieces, index) : NULL;
 	if (record.overrun || !original || !dump->pieces.items)
 		return;
 	struct piece piece = dump->pieces.items[*original];
@@ -107,7 +95,7 @@ static void read_move(struct jitdump *dump, struct pending *pending, struct curs
 
 static void read_lines(struct jitdump *dump, struct pending *pending, struct cursor record)
 {
-	struct line_table table = { .code_address = cursor_u64(&record) };
+	struct jit_lines table = { .code_address = cursor_u64(&record) };
 	table.count = cursor_u64(&record);
 	table.entries = record;
 	uint64_t first_address = cursor_u64(&record);
@@ -195,7 +183,7 @@ void jitdump_free(struct jitdump *dump)
 	if (!dump)
 		return;
 	VEC_FOR_EACH (table, &dump->line_tables)
-		VEC_RELEASE(&table->rows);
+		jit_lines_release(table);
 	VEC_RELEASE(&dump->line_tables);
 	VEC_RELEASE(&dump->pieces);
 	timeline_release(&dump->timeline);
@@ -226,36 +214,10 @@ const struct jit_code *jitdump_code(const struct jitdump *dump, uint32_t piece)
 	return &dump->pieces.items[piece].code;
 }
 
-static void read_rows(struct line_table *table, uint64_t bias)
-{
-	static const char same_file[] = "\xff";
-	for (const char *file = NULL; table->count; table->count--) {
-		uint64_t offset = cursor_u64(&table->entries) - table->code_address - bias;
-		uint32_t line = cursor_u32(&table->entries);
-		cursor_u32(&table->entries); /* the column */
-		const char *name = cursor_string(&table->entries);
-		if (table->entries.overrun)
-			break;
-		if (!text_equal(name, same_file))
-			file = name;
-		VEC_PUSH(&table->rows, { offset, file, line });
-	}
-	table->count = 0;
-	KEYED_SORT(&table->rows);
-}
-
-bool jitdump_line(struct jitdump *dump, uint32_t piece, uint64_t address, struct source_frame *frame)
+bool jitdump_frame(struct jitdump *dump, uint32_t piece, uint64_t address, struct source_frame *ret)
 {
 	const struct piece *found = &dump->pieces.items[piece];
-	if (found->line_table == NO_INDEX)
-		return false;
-	struct line_table *table = &dump->line_tables.items[found->line_table];
-	if (table->count)
-		read_rows(table, dump->line_bias);
-	const struct line_row *row = KEYED_FLOOR(&table->rows, address - found->code.address);
-	if (!row)
-		return false;
-	frame->file = row->file;
-	frame->line = row->line;
-	return true;
+	*ret = (struct source_frame){ .function = found->name };
+	return found->line_table != NO_INDEX && jit_lines_locate(&dump->line_tables.items[found->line_table],
+								 dump->line_bias, address - found->code.address, ret);
 }

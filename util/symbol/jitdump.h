@@ -17,5 +17,5 @@ uint32_t jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t tim
 const char *jitdump_name(const struct jitdump *dump, uint32_t piece);
 const struct jit_code *jitdump_code(const struct jitdump *dump, uint32_t piece);
 
-/* Fills in the file and line, if the piece has one for the address. */
-bool jitdump_line(struct jitdump *dump, uint32_t piece, uint64_t address, struct source_frame *frame);
+/* False if the piece has no line for the address. */
+bool jitdump_frame(struct jitdump *dump, uint32_t piece, uint64_t address, struct source_frame *ret);

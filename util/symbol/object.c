@@ -142,7 +142,7 @@ struct symbol_section object_symbols(const struct object *object, const struct s
 		return table;
 	struct cursor names = object_bytes(object, object_section_numbered(object, section->header.sh_link));
 	Elf_Data *data = elf_getdata(elf_getscn(object->elf, (size_t)(section - object->sections.items)), NULL);
-	if (!data || data->d_type != ELF_T_SYM || !cursor_left(&names) || names.end[-1])
+	if (!data || data->d_type != ELF_T_SYM || !ends_with_string(names))
 		return table;
 	table.symbols = data->d_buf;
 	table.count = data->d_size / (object->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));

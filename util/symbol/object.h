@@ -47,6 +47,12 @@ struct cursor object_bytes(const struct object *object, const struct section *se
 /* From an address to the end of its section. */
 struct cursor object_bytes_at(const struct object *object, uint64_t address);
 
+/* Does every string in a table end inside it? */
+static inline bool ends_with_string(struct cursor table)
+{
+	return !table.end || table.pos == table.end || !table.end[-1];
+}
+
 static inline uint64_t object_word(const struct object *object, struct cursor *cursor)
 {
 	return object->is_64_bit ? cursor_u64(cursor) : cursor_u32(cursor);
