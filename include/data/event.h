@@ -44,6 +44,11 @@ void event_rename(struct event *event, const char *name);
 enum { ATTR_FLAGS_OFFSET = 40, ATTR_DEFER_CALLCHAIN = 38, ATTR_DEFER_OUTPUT = 39 };
 bool event_has_flag(const struct event *event, unsigned bit);
 
+typedef void attr_visitor(void *context, const char *name, const char *value);
+
+/* Shows `visit` the attr's fields that are in use, named and spelled as perf prints them. */
+void event_attr_visit(const struct event *event, attr_visitor *visit, void *context);
+
 /* The software event that only carries mapping and task records. */
 static inline bool event_is_dummy(const struct event *event)
 {

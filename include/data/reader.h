@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "data/features.h"
-#include "data/record.h"
+#include "data/sample.h"
 
 #include <sys/stat.h>
 
@@ -65,6 +65,16 @@ MUST_CHECK struct error *reader_next(struct reader *reader, struct record_batch 
 /* The index of the event that has this sample id, or NO_INDEX. */
 uint32_t reader_event_of_id(const struct reader *reader, uint64_t id);
 
+struct counter_step {
+	uint64_t id;
+	uint64_t increase; /* 0 also for a counter of no known event */
+	uint32_t event;
+};
+
+/* With :S a sample carries counters. How far has counter `index` of this one moved since it was last asked for? */
+struct counter_step reader_step_counter(struct reader *reader, const struct record *record, const struct sample *sample,
+					uint32_t index);
+
 /* The earliest and latest time of any record; 0 when none has one. */
 struct time_span {
 	uint64_t first, last;
@@ -77,6 +87,9 @@ typedef void record_visitor(void *context, const struct record *record);
  * BUILD_ID record in file order. `span_ret` may be NULL, which spares decompression. Damage just ends the survey.
  */
 void reader_survey(struct reader *reader, record_visitor *visit, void *context, struct time_span *span_ret);
+
+/* As reader_survey(), for about the first `count` records only. */
+void reader_survey_start(struct reader *reader, record_visitor *visit, void *context, size_t count);
 
 /* Do the first bytes of this file or directory say that it is a recording? */
 bool path_is_recording(const char *path);

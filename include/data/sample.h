@@ -33,4 +33,5 @@ bool sample_parse(const struct event *event, const struct record *record, struct
 /* Reads pid, tid, time, id and cpu from the trailer of a kernel record that is not a sample. */
 void sample_parse_trailer(const struct event *event, const struct record *record, struct sample *ret);
 
+/* Counter `index` of a sample of this event. */
 struct sample_counter sample_counter(const struct event *event, const struct sample *sample, uint32_t index);

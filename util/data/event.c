@@ -46,6 +46,7 @@ static void write_modifiers(struct outbuf *name, const struct perf_event_attr *a
 		outbuf_fill(name, 'h', !attr->exclude_hv);
 	}
 	outbuf_fill(name, 'p', attr->precise_ip);
+	outbuf_fill(name, 'H', attr->exclude_guest && !attr->exclude_host);
 	outbuf_fill(name, 'G', attr->exclude_host && !attr->exclude_guest);
 	if (name->size == bare_size)
 		name->size--;

@@ -30,6 +30,7 @@ struct reader {
 	bool warned;
 	struct progress progress;
 	uint64_t batch_count;
+	struct u64_map counter_values;
 
 	/* The leading records that reader_open() had to read, until they are given out. */
 	VEC(struct record) prologue;
@@ -49,6 +50,7 @@ void reader_free(struct reader *reader)
 	if (!reader)
 		return;
 	progress_release(&reader->progress);
+	u64_map_release(&reader->counter_values);
 	joiner_release(&reader->joiner);
 	queue_release(&reader->queue);
 	VEC_FOR_EACH (lane, &reader->lanes)
@@ -73,6 +75,23 @@ uint32_t reader_event_of_id(const struct reader *reader, uint64_t id)
 {
 	const uint64_t *event = u64_map_find(&reader->decoder.event_of_id, id);
 	return event ? (uint32_t)*event : NO_INDEX;
+}
+
+struct counter_step reader_step_counter(struct reader *reader, const struct record *record, const struct sample *sample,
+					uint32_t index)
+{
+	const struct event *leader = &reader->recording.events.items[record->event];
+	struct sample_counter counter = sample_counter(leader, sample, index);
+	bool has_ids = leader->attr.read_format & PERF_FORMAT_ID;
+	uint32_t event = has_ids ? reader_event_of_id(reader, counter.id) : record->event + index;
+	if (event >= reader->recording.events.count)
+		return (struct counter_step){ 0 };
+	/* An inherited counter is read per thread, all under one id. */
+	uint64_t key = hash_pair(hash_pair(counter.id, event), leader->attr.inherit ? (uint32_t)sample->tid : 0);
+	uint64_t *last = u64_map_ensure(&reader->counter_values, key, 0);
+	uint64_t increase = counter.value >= *last ? counter.value - *last : counter.value;
+	*last = counter.value;
+	return (struct counter_step){ counter.id, increase, event };
 }
 
 static void note_incomplete(struct reader *reader)
@@ -290,19 +309,38 @@ struct error *reader_next(struct reader *reader, struct record_batch *ret)
 	return NULL;
 }
 
-static void survey_stream(struct stream *stream, record_visitor *visit, void *context, struct time_span *span)
+struct survey {
+	record_visitor *visit;
+	void *context;
+	struct time_span *span; /* or NULL */
+	uint64_t records_left;
+};
+
+static void survey_stream(struct stream *stream, struct survey *survey)
 {
-	CLEANUP(freep) struct stream_batch *batch = xmalloc(sizeof(*batch));
+	struct stream_batch batch;
+	struct time_span *span = survey->span;
 	CLEANUP(error_freep) struct error *err = NULL;
-	while (!(err = stream_next(stream, batch)) && batch->count) {
-		const struct record *first = &batch->records[0];
-		if (visit && (first->type == RECORD_EVENT_UPDATE || first->type == RECORD_BUILD_ID))
-			visit(context, first);
-		for (const struct record *record = first; span && record < first + batch->count; record++) {
+	stream->skip_compressed = !span;
+	while (survey->records_left && !(err = stream_next(stream, &batch)) && batch.count) {
+		const struct record *first = &batch.records[0];
+		if (survey->visit && (first->type == RECORD_EVENT_UPDATE || first->type == RECORD_BUILD_ID))
+			survey->visit(survey->context, first);
+		for (const struct record *record = first; span && record < first + batch.count; record++) {
 			/* A time of 0 wraps around to the largest number, and so is never the first. */
 			span->first = MIN(span->first - 1, record->time - 1) + 1;
 			span->last = MAX(span->last, record->time);
 		}
+		survey->records_left -= MIN(survey->records_left, batch.count);
+	}
+}
+
+static void survey_files(struct reader *reader, struct survey survey)
+{
+	CLEANUP(block_pool_release) struct block_pool pool = { 0 };
+	for (size_t i = 0; reader->recording.seekable && i < reader->input.files.count; i++) {
+		CLEANUP(stream_release) struct stream stream = input_stream(&reader->input, i, &pool, &reader->decoder);
+		survey_stream(&stream, &survey);
 	}
 }
 
@@ -310,10 +348,10 @@ void reader_survey(struct reader *reader, record_visitor *visit, void *context, 
 {
 	if (span_ret)
 		*span_ret = (struct time_span){ 0 };
-	CLEANUP(block_pool_release) struct block_pool pool = { 0 };
-	for (size_t i = 0; reader->recording.seekable && i < reader->input.files.count; i++) {
-		CLEANUP(stream_release) struct stream stream = input_stream(&reader->input, i, &pool, &reader->decoder);
-		stream.skip_compressed = !span_ret;
-		survey_stream(&stream, visit, context, span_ret);
-	}
+	survey_files(reader, (struct survey){ visit, context, span_ret, UINT64_MAX });
+}
+
+void reader_survey_start(struct reader *reader, record_visitor *visit, void *context, size_t count)
+{
+	survey_files(reader, (struct survey){ visit, context, NULL, count });
 }

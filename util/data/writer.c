@@ -138,7 +138,10 @@ static struct error *send_attrs(struct writer *writer)
 		const struct event *event = &writer->events->items[writer->described_events];
 		CLEANUP(outbuf_release) struct outbuf body = { 0 };
 		describe_attr(&body, event, attr_size);
-		outbuf_write(&body, event->ids.items, event->ids.count * sizeof(uint64_t));
+		/* Records of a lone event are never looked up by their ids. */
+		size_t room = (RECORD_MAX_SIZE - RECORD_HEADER_SIZE - body.size) / sizeof(uint64_t);
+		size_t id_count = writer->events->count == 1 ? MIN(event->ids.count, room) : event->ids.count;
+		outbuf_write(&body, event->ids.items, id_count * sizeof(uint64_t));
 		if (RECORD_HEADER_SIZE + body.size > RECORD_MAX_SIZE)
 			return error_new(
 				ERROR_LIMIT,
