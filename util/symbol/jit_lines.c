@@ -8,11 +8,11 @@
 
 #include "base/text.h"
 
-enum { MAX_PADDING = 8 };
+enum { MAX_PADDING = 8, MAX_OVERSHOOT = 256 };
 
 static bool is_at_entry(const struct jit_lines *lines, struct cursor cursor)
 {
-	return cursor_u64(&cursor) - lines->code_address <= UINT32_MAX;
+	return cursor_u64(&cursor) - lines->code_address <= lines->code_size + MAX_OVERSHOOT;
 }
 
 /* The path in "NAME PATH:LINE:COLUMN", or NULL. */

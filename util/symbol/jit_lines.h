@@ -11,9 +11,9 @@ struct jit_line {
 	uint32_t line;
 };
 
-/* Fill in the first three fields and leave the rest zero. */
+/* Fill in the first four fields and leave the rest zero. */
 struct jit_lines {
-	uint64_t code_address, count;
+	uint64_t code_address, code_size, count;
 	struct cursor entries;
 	VEC(struct jit_line) rows;
 	char *script;

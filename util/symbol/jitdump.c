@@ -69,8 +69,9 @@ static void read_load(struct jitdump *dump, struct pending *pending, struct curs
 	piece.code.eh_frame = TAKE(pending->eh_frame);
 	piece.code.eh_frame_size = piece.code.eh_frame ? pending->eh_frame_size : 0;
 	const uint64_t *line_table = u64_map_find(&pending->line_tables, piece.code.address);
-	if (line_table) {
+	if (line_table && dump->line_tables.items) {
 		piece.line_table = (uint32_t)*line_table;
+		dump->line_tables.items[*line_table].code_size = piece.code.size;
 		u64_map_remove(&pending->line_tables, piece.code.address);
 	}
 	if (!record.overrun)
