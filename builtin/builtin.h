@@ -9,6 +9,7 @@
 struct context {
 	const struct config *config;
 	struct finder_options finder;
+	bool cache_given; /* by --buildid-dir */
 	bool allow_pager;
 	char **command_line; /* all of it, NULL-terminated, in its original order */
 };

@@ -131,6 +131,7 @@ static struct error *parse_main_options(int argc, char **argv, struct context *c
 		return error_first(list_commands(), error_new(ERROR_FINISHED, "help was shown"));
 	TRY(cli_parse(&(struct cli_command){ "idperf [<options>] <command> [<options>]", options, -1 }, argc, argv,
 		      operands_ret));
+	context->cache_given = context->finder.cache_directory != NULL;
 	context->allow_pager = !no_pager;
 	if (version)
 		return error_first(print_version(), error_new(ERROR_FINISHED, "the version was shown"));

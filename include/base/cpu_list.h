@@ -6,7 +6,7 @@
 
 enum { CPU_LIST_LIMIT = 1 << 16 };
 
-/* In rising order, each once. All zeros is empty; VEC_RELEASE() frees it. */
+/* In rising order, each once. All zeros is empty. */
 struct cpu_list {
 	int *items;
 	size_t count, capacity;
@@ -15,3 +15,8 @@ struct cpu_list {
 /* `ret` must be empty. An empty text is an error. */
 MUST_CHECK struct error *cpu_list_parse(const char *text, struct cpu_list *ret);
 bool cpu_list_has(const struct cpu_list *list, int cpu);
+
+static inline void cpu_list_release(struct cpu_list *list)
+{
+	VEC_RELEASE(list);
+}

@@ -1,0 +1,11 @@
+/* list: the events that this machine offers. */
+#pragma once
+
+#include "base/outbuf.h"
+
+struct list_options {
+	char **filters; /* NULL-terminated: "hw", "sw", "cache", "pmu", or patterns of names. None: everything */
+	bool names_only;
+};
+
+MUST_CHECK struct error *list_events(const struct list_options *options, struct outbuf *out);
