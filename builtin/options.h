@@ -13,7 +13,8 @@ cli_callback parse_demangle_option;
 /* struct reader_options */
 #define INPUT_OPTIONS(input) \
 	CLI_STRING('i', "input", &(input)->path, "file", "read <file>, or standard input for - (default: perf.data)"), \
-	CLI_FLAG('f', "force", &(input)->force, "read a file that belongs to another user")
+	FORCE_OPTION(input)
+#define FORCE_OPTION(input) CLI_FLAG('f', "force", &(input)->force, "read a file that belongs to another user")
 
 /* struct finder_options */
 #define DEBUGINFOD_OPTION(finder) \
@@ -39,13 +40,23 @@ cli_callback parse_demangle_option;
 	CLI_U64(0, "max-stack", &(replay)->max_stack, "depth", "keep only the innermost <depth> frames")
 
 /* struct filter_options. perf's script has no -d for --dsos, so the letter is the caller's choice. */
-#define FILTER_OPTIONS(filter, dsos_letter) \
-	CLI_LIST('c', "comms", &(filter)->comms, "comm,...", "only these commands"), \
+#define FILTER_OPTIONS(filter, dsos_letter) LETTERED_FILTER_OPTIONS(filter, 'c', dsos_letter, 'C')
+/* perf's diff differs in two more. */
+#define LETTERED_FILTER_OPTIONS(filter, comms_letter, dsos_letter, cpu_letter) \
+	CLI_LIST(comms_letter, "comms", &(filter)->comms, "comm,...", "only these commands"), \
 	CLI_LIST(dsos_letter, "dsos", &(filter)->dsos, "dso,...", "only these binaries"), \
 	CLI_LIST('S', "symbols", &(filter)->symbols, "symbol,...", "only these symbols"), \
 	CLI_LIST(0, "pid", &(filter)->pids, "pid,...", "only these processes"), \
 	CLI_LIST(0, "tid", &(filter)->tids, "tid,...", "only these threads"), \
-	CLI_STRING('C', "cpu", &(filter)->cpus, "list", "only these CPUs, such as 0,2-3"), \
+	CLI_STRING(cpu_letter, "cpu", &(filter)->cpus, "list", "only these CPUs, such as 0,2-3"), \
 	CLI_STRING(0, "time", &(filter)->time, "span", "only this time: START,STOP in seconds, 10%/2 or 0%-10%")
+
+/* struct report_options */
+#define TABLE_OPTIONS(report) \
+	CLI_CALLBACK(0, "percentage", report, CLI_REQUIRED, "kind", "absolute, or relative to what the filters pass", \
+		     report_parse_percentage), \
+	CLI_STRING('t', "field-separator", &(report)->separator, "text", "put <text> between the columns"), \
+	CLI_QUIET(&(report)->quiet, "print the rows only"), \
+	CLI_VERBOSE("show more, such as where binaries were looked for")
 
 // clang-format on

@@ -1,0 +1,7 @@
+/* hierarchy_text: a table as an outline, with a level for each key. */
+#pragma once
+
+#include "view/report_table.h"
+
+/* `table` has all the keys, of which at least one has a column. */
+void hierarchy_print(struct report_table *table, struct console *console);
