@@ -6,12 +6,13 @@
 #include "base/log.h"
 #include "rewrite/inject.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIGNAL_STATUS_BASE = 128 };
+enum { SIGNAL_STATUS_BASE = 128, NOTABLE_LOSS_DIVISOR = 50, NEGLIGIBLE_LOSS = 4 };
 #define MB (1024.0 * 1024.0)
 
 static void session_release(struct session *session)
@@ -149,7 +150,10 @@ static struct error *finish_output(struct session *session, struct error *failur
 {
 	struct session_totals *totals = &session->totals;
 	uint64_t lost = synthesize_lost_samples(session->writer, &session->counters);
-	totals->lost_samples = MAX(totals->lost_samples, lost);
+	/* The count has losses that no LOST record could tell, but also a few that have nothing to do with the rings.
+	 */
+	if (totals->lost_samples || lost > totals->samples / NOTABLE_LOSS_DIVISOR + NEGLIGIBLE_LOSS)
+		totals->lost_samples = MAX(totals->lost_samples, lost);
 	const uint64_t span[] = { totals->first_sample_time, totals->last_sample_time };
 	features_set(&session->features, FEATURE_SAMPLE_TIME, span, sizeof(span));
 	struct fault_stats stats = capture_finish(session->capture);
@@ -184,11 +188,22 @@ static struct record_ending await_ending(struct session *session)
 	return (struct record_ending){ 0, WTERMSIG(status) };
 }
 
+/* Otherwise the recording could take the place of a closed standard error, and our messages land in it. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+	do
+		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_closep(&fd);
+}
+
 struct error *record_run(const struct record_options *options, struct record_ending *ret)
 {
 	CLEANUP(session_release) struct session session = { .options = options, .signal_fd = -1 };
 	*ret = (struct record_ending){ 0 };
 	bool shares_stdout;
+	occupy_standard_descriptors();
 	TRY(choose_owner_and_cache(&session));
 	TRY(choose_output(&session, &shares_stdout));
 	TRY(target_resolve(&session.target, options));

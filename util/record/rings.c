@@ -3,6 +3,7 @@
 #include "base/log.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -15,8 +16,6 @@ enum {
 	SMALLEST_TRACKING_SIZE = 16 * KB,
 	/* A ring holds the samples of this part of a second. */
 	RINGS_PER_SECOND = 4,
-	/* The least that a mapping takes up, so that each one wakes us, but once and not for both of its records. */
-	TRACKING_WATERMARK = 104,
 };
 
 struct ring_sizes {
@@ -24,12 +23,11 @@ struct ring_sizes {
 };
 
 static struct error *open_anchors(struct ring_list *rings, const struct cpu_list *cpus,
-				  const struct rings_request *request, uint32_t watermark)
+				  const struct rings_request *request, bool wakes_at_once)
 {
 	struct perf_event_attr attr = dummy_attr(request->clock_id);
 	attr.disabled = true;
-	attr.watermark = watermark != 0;
-	attr.wakeup_watermark = watermark;
+	attr.wakeup_watermark = attr.watermark = wakes_at_once; /* otherwise when half full */
 	VEC_FOR_EACH (cpu, cpus) {
 		struct event_place place = { request->tid, *cpu, NO_GROUP, NULL };
 		int fd = event_open(&attr, place);
@@ -40,12 +38,12 @@ static struct error *open_anchors(struct ring_list *rings, const struct cpu_list
 	return NULL;
 }
 
-static bool map_rings(struct ring_list *rings, uint64_t size)
+static bool map_rings(struct ring_list *rings, uint64_t size, int protection)
 {
 	size_t page_size = (size_t)getpagesize();
 	VEC_FOR_EACH (ring, rings) {
 		ring->size = MAX(size, page_size);
-		uint8_t *start = mmap(NULL, page_size + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+		uint8_t *start = mmap(NULL, page_size + ring->size, protection, MAP_SHARED, ring->fd, 0);
 		if (start == MAP_FAILED)
 			return false;
 		ring->page = (struct perf_event_mmap_page *)start;
@@ -100,20 +98,30 @@ static struct error *refuse_size(int number, const struct rings *rings, uint64_t
 struct error *rings_open(struct rings *rings, const struct rings_request *request)
 {
 	TRY(open_anchors(&rings->samples, request->sampled_cpus, request, request->wake_for_each_sample));
-	TRY(open_anchors(&rings->tracking, request->online_cpus, request, TRACKING_WATERMARK));
+	TRY(open_anchors(&rings->tracking, request->online_cpus, request, false));
+	TRY(open_anchors(&rings->doorbells, request->online_cpus, request, true));
 	struct ring_sizes sizes = { .samples = request->size ? request->size : size_for_rate(request),
 				    .tracking = MAX(USUAL_SIZE, MIN(request->size, LARGEST_CHOSEN_SIZE) / 4) };
 	/* What we may lock is shared with the user's other recordings, so only trying tells. */
-	while (!map_rings(&rings->samples, sizes.samples) || !map_rings(&rings->tracking, sizes.tracking)) {
+	while (!map_rings(&rings->samples, sizes.samples, PROT_READ | PROT_WRITE) ||
+	       !map_rings(&rings->tracking, sizes.tracking, PROT_READ | PROT_WRITE) ||
+	       !map_rings(&rings->doorbells, 0, PROT_READ) /* the kernel overwrites a ring that is read-only */) {
 		int number = errno;
 		unmap_rings(&rings->samples);
 		unmap_rings(&rings->tracking);
+		unmap_rings(&rings->doorbells);
 		if ((number != EPERM && number != ENOMEM) || !shrink(&sizes, request->size != 0))
 			return refuse_size(number, rings, sizes.samples);
 	}
 	log_verbose("rings on each CPU: %s for samples, %s for mappings and tasks", format_size(sizes.samples).text,
 		    format_size(sizes.tracking).text);
 	return NULL;
+}
+
+void rings_mute_doorbells(const struct rings *rings, bool mute)
+{
+	VEC_FOR_EACH (ring, &rings->doorbells)
+		ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, mute);
 }
 
 static void release_list(struct ring_list *rings)
@@ -128,4 +136,5 @@ void rings_release(struct rings *rings)
 {
 	release_list(&rings->samples);
 	release_list(&rings->tracking);
+	release_list(&rings->doorbells);
 }

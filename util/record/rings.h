@@ -1,6 +1,6 @@
 /*
- * rings: the buffers that the kernel writes to, one for samples and one for tracking records on each CPU. Each belongs
- * to an idle event of its own, so it outlives the threads whose events are sent to it.
+ * rings: the buffers that the kernel writes to, on each CPU one for samples, one for tracking records and a doorbell.
+ * Each belongs to an idle event of its own, so it outlives the threads whose events are sent to it.
  */
 #pragma once
 
@@ -24,6 +24,7 @@ struct ring_list {
 
 struct rings {
 	struct ring_list samples, tracking;
+	struct ring_list doorbells; /* never read and never full: each record in one wakes us */
 };
 
 struct rings_request {
@@ -38,6 +39,9 @@ struct rings_request {
 /* `rings` starts as all zeros. Release it even after a failure. */
 MUST_CHECK struct error *rings_open(struct rings *rings, const struct rings_request *request);
 void rings_release(struct rings *rings);
+
+/* While they are muted, doorbells cost the tasks that ring them next to nothing. */
+void rings_mute_doorbells(const struct rings *rings, bool mute);
 
 /* Moves `head` up to what the kernel has written. */
 static inline void ring_snapshot(struct ring *ring)

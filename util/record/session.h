@@ -27,7 +27,7 @@ struct session {
 	struct rings rings;
 	struct counters counters;
 	struct tracker *tracker;
-	struct perf_event_attr tracking_attr;
+	struct tracker_options tracking;
 
 	struct event_list events;
 	struct u64_map event_of_id; /* empty when there is one event */

@@ -16,8 +16,11 @@ enum {
 	/* The longest that samples wait in a ring, and so the most that a killed recorder loses. */
 	PASS_INTERVAL_MS = 200,
 	URGENT_PASS_INTERVAL_MS = 10,
-	/* Mappings come in bursts: not being woken for each halves our CPU time. */
-	TRACKING_PAUSE_MS = 1,
+	/* Mappings come in bursts, during which we mute the doorbells and look at intervals instead. */
+	BURST_INTERVAL_MS = 1,
+	LONG_BURST_MS = 100,
+	LONG_BURST_INTERVAL_MS = 3,
+	QUIET_LOOKS_ENDING_BURST = 2,
 	/* A workload that was told to end may still write its JIT map. */
 	WORKLOAD_GRACE_MS = 2000,
 	/* Reading /proc again after a loss may take this part of our time. */
@@ -26,7 +29,7 @@ enum {
 	MOST_URGENT_COMPRESSION = 3,
 };
 
-/* The first descriptors that are polled. The sample rings follow, and then the tracking rings. */
+/* The first descriptors that are polled. The sample rings follow, then the tracking rings, then the doorbells. */
 enum { POLLED_SIGNALS, POLLED_TASK, POLLED_RINGS };
 
 /* Times are of monotonic_ns(). */
@@ -37,7 +40,10 @@ struct drain {
 	size_t switches_made;
 	uint64_t start, next_pass, next_recovery;
 	uint64_t deadline; /* once the workload has been told to end */
-	bool pausing, round_is_open, over;
+	uint64_t burst_start; /* 0 while the doorbells are on */
+	unsigned quiet_looks;
+	bool look_again; /* a record may have come just before the doorbells went on */
+	bool round_is_open, over;
 	struct ring_scratch scratch;
 };
 
@@ -114,8 +120,18 @@ static void drain_samples(struct drain *drain, struct ring *ring)
 static void drain_tracking(struct drain *drain)
 {
 	struct session *session = drain->session;
-	drain->pausing = tracker_deliver(session->tracker, session->capture, &session->events.items[0]);
-	drain->round_is_open |= drain->pausing;
+	bool found = tracker_deliver(session->tracker, session->capture, &session->events.items[0]);
+	drain->round_is_open |= found;
+	drain->quiet_looks = found ? 0 : drain->quiet_looks + 1;
+	if (found && !drain->burst_start) {
+		drain->burst_start = monotonic_ns();
+		rings_mute_doorbells(&session->rings, true);
+	} else if (drain->burst_start && drain->quiet_looks >= QUIET_LOOKS_ENDING_BURST &&
+		   session->tracking.rings_doorbell) {
+		drain->burst_start = 0;
+		rings_mute_doorbells(&session->rings, false);
+		drain->look_again = true;
+	}
 }
 
 /* After lost tracking records, only /proc knows what is mapped. */
@@ -128,7 +144,7 @@ static void recover_from_loss(struct drain *drain)
 	struct tracking_loss loss = tracker_take_loss(session->tracker);
 	if (!loss.count)
 		return;
-	session->synthesizer.time = MAX(loss.until, clock_now(session->tracking_attr.clockid));
+	session->synthesizer.time = MAX(loss.until, clock_now(session->tracking.attr.clockid));
 	capture_lost(session->capture, loss.count, loss.since, session->synthesizer.time);
 	if (drain->over)
 		return;
@@ -210,6 +226,14 @@ static uint64_t next_switch_time(const struct drain *drain)
 	return drain->start + options->switch_times.items[drain->switches_made] * NS_PER_MS;
 }
 
+static uint64_t next_look_time(const struct drain *drain, uint64_t now)
+{
+	if (!drain->burst_start)
+		return drain->look_again ? now : UINT64_MAX;
+	bool is_long = now - drain->burst_start > LONG_BURST_MS * NS_PER_MS;
+	return now + (is_long ? LONG_BURST_INTERVAL_MS : BURST_INTERVAL_MS) * NS_PER_MS;
+}
+
 static bool any_readable(const struct pollfd *polled, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -224,11 +248,10 @@ static struct error *wait_and_drain(struct drain *drain)
 	struct pollfd *polled = drain->polled.items;
 	size_t before_tracking = POLLED_RINGS + session->rings.samples.count;
 	uint64_t now = monotonic_ns();
-	uint64_t until = MIN(drain->next_pass, next_switch_time(drain));
-	if (drain->pausing)
-		until = MIN(until, now + TRACKING_PAUSE_MS * NS_PER_MS);
+	uint64_t until = MIN(MIN(drain->next_pass, next_switch_time(drain)), next_look_time(drain, now));
+	drain->look_again = false;
 	int timeout = until > now ? (int)(ALIGN_UP(until - now, NS_PER_MS) / NS_PER_MS) : 0;
-	if (poll(polled, drain->pausing ? before_tracking : drain->polled.count, timeout) < 0)
+	if (poll(polled, drain->polled.count, timeout) < 0)
 		return errno == EINTR ? NULL : error_errno(errno, "cannot wait for samples");
 
 	now = monotonic_ns();
@@ -260,10 +283,11 @@ static void start(struct drain *drain)
 	bool watches_tasks = session->target.kind == TARGET_TASKS;
 	VEC_PUSH(&drain->polled, { session->signal_fd, POLLIN, 0 });
 	VEC_PUSH(&drain->polled, { watches_tasks ? session->counters.opened.items[0].fd : -1, POLLIN, 0 });
-	VEC_FOR_EACH (ring, &session->rings.samples)
-		VEC_PUSH(&drain->polled, { ring->fd, POLLIN, 0 });
-	VEC_FOR_EACH (ring, &session->rings.tracking)
-		VEC_PUSH(&drain->polled, { ring->fd, POLLIN, 0 });
+	const struct ring_list *lists[] = { &session->rings.samples, &session->rings.tracking,
+					    &session->rings.doorbells };
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		VEC_FOR_EACH (ring, lists[i])
+			VEC_PUSH(&drain->polled, { ring->fd, POLLIN, 0 });
 
 	if (session->options->switch_times.count)
 		log_info("Events disabled");
@@ -272,6 +296,7 @@ static void start(struct drain *drain)
 	if (session->workload.program)
 		workload_start(&session->workload);
 	drain->start = monotonic_ns();
+	drain->burst_start = session->tracking.rings_doorbell ? 0 : drain->start;
 	drain->next_pass = drain->start + URGENT_PASS_INTERVAL_MS * NS_PER_MS;
 	take_signals(drain); /* the workload may have been killed while it waited */
 }

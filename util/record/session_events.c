@@ -9,8 +9,10 @@
 
 enum {
 	FALLBACK_MAX_FREQUENCY = 100000,
-	/* With more tracking events than this on a ring, waking it costs the workload more than watching every task. */
+	/* With more threads than this, watching every task costs less than having events for each thread. */
 	MANY_THREADS = 64,
+	EVENTS_PER_TRACKER = 3,
+	RINGS_PER_CPU = 3,
 	DESCRIPTORS_FOR_CAPTURE = 256,
 };
 
@@ -85,16 +87,20 @@ static struct error *attach(struct session *session)
 	bool whole_cpus = target->kind == TARGET_CPUS || (threads > MANY_THREADS && may_watch_whole_cpus(session));
 
 	size_t tracking_events = (whole_cpus ? 1 : threads) * target->online_cpus.count;
-	size_t needed = threads * target->cpus.count * session->selections.count + 2 * tracking_events +
-			2 * target->online_cpus.count + DESCRIPTORS_FOR_CAPTURE;
-	/* Short of descriptors, do without the tracker's twin by asking for inodes and reading the ids ourselves. */
+	size_t needed = threads * target->cpus.count * session->selections.count +
+			EVENTS_PER_TRACKER * tracking_events + RINGS_PER_CPU * target->online_cpus.count +
+			DESCRIPTORS_FOR_CAPTURE;
+	/* Short of descriptors, do without the tracker's twin, by reading the ids ourselves, and without its doorbell.
+	 */
 	bool has_room =
 		raise_limit(RLIMIT_NOFILE, 2 * needed) >= needed || tracking_events <= target->online_cpus.count;
 	session->capture_options.kernel_gives_ids = session->counters.abilities.gives_ids && has_room;
 
-	session->tracking_attr = tracking_attr(session, whole_cpus);
-	struct tracker_options options = { session->tracking_attr, whole_cpus, target->kind == TARGET_CPUS };
-	session->tracker = tracker_new(&options, &session->rings.tracking);
+	session->tracking = (struct tracker_options){ .attr = tracking_attr(session, whole_cpus),
+						      .rings_doorbell = has_room,
+						      .whole_cpus = whole_cpus,
+						      .all_tasks = target->kind == TARGET_CPUS };
+	session->tracker = tracker_new(&session->tracking, &session->rings);
 	if (whole_cpus)
 		TRY(tracker_attach(session->tracker, ANY_TASK));
 	return target_attach(target, &session->counters, session->tracker, whole_cpus);

@@ -3,10 +3,12 @@
 
 #include "base/log.h"
 
+#include <unistd.h>
+
 /* The recording has no tracking event, so its first event stands for that too, as in perf's own. */
 static void claim_tracking(struct perf_event_attr *attr, const struct session *session)
 {
-	const struct perf_event_attr *tracking = &session->tracking_attr;
+	const struct perf_event_attr *tracking = &session->tracking.attr;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
 	attr->mmap_data = tracking->mmap_data;
 	attr->ksymbol = tracking->ksymbol;
@@ -73,7 +75,7 @@ static void synthesize_kernel_space(struct session *session)
 static void synthesize_tasks(struct session *session)
 {
 	struct synthesizer *synthesizer = &session->synthesizer;
-	if (session->tracking_attr.cgroup)
+	if (session->tracking.attr.cgroup)
 		synthesize_cgroups(synthesizer);
 	if (session->target.kind == TARGET_WORKLOAD) {
 		synthesize_comm(synthesizer, session->workload.pid, session->workload.pid, WORKLOAD_NAME);
@@ -83,7 +85,7 @@ static void synthesize_tasks(struct session *session)
 	target_processes(&session->target, session->tracker, false, &processes);
 	VEC_FOR_EACH (pid, &processes)
 		synthesize_process(synthesizer, *pid);
-	if (synthesizer->unreadable)
+	if (synthesizer->unreadable && geteuid() != 0)
 		log_warning("the code of %zu running processes will have no names, as only root may read their "
 			    "mappings; -v lists them",
 			    synthesizer->unreadable);

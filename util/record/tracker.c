@@ -44,14 +44,18 @@ struct tracking_event {
 	uint64_t id;
 };
 
+enum role { ROLE_MAIN, ROLE_TWIN, ROLE_DOORBELL };
+
 enum process_state { PROCESS_RUNS, PROCESS_LEADER_EXITED };
 
 struct tracker {
 	struct tracker_options options;
 	struct ring_list *rings;
+	const struct ring_list *doorbells;
 	struct ring_state *states;
 	VEC(struct tracking_event) events;
-	struct u64_map twin_fds; /* by id */
+	VEC(int) helper_fds; /* of twins and doorbells */
+	struct u64_map twin_ids;
 	struct u64_map followed; /* pid to enum process_state */
 	size_t next_pruning;
 	VEC(struct queued) queue;
@@ -62,14 +66,15 @@ struct tracker {
 	struct ring_scratch scratch;
 };
 
-struct tracker *tracker_new(const struct tracker_options *options, struct ring_list *rings)
+struct tracker *tracker_new(const struct tracker_options *options, struct rings *rings)
 {
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 	tracker->options = *options;
 	tracker->options.attr.sample_type = TRACKING_FIELDS;
 	tracker->options.attr.sample_id_all = true;
-	tracker->rings = rings;
-	tracker->states = xcalloc(rings->count, sizeof(*tracker->states));
+	tracker->rings = &rings->tracking;
+	tracker->doorbells = &rings->doorbells;
+	tracker->states = xcalloc(tracker->rings->count, sizeof(*tracker->states));
 	tracker->next_pruning = FIRST_PRUNING;
 	event_show_attr(&tracker->options.attr);
 	return tracker;
@@ -81,11 +86,12 @@ void tracker_free(struct tracker *tracker)
 		return;
 	VEC_FOR_EACH (event, &tracker->events)
 		close(event->fd);
-	VEC_FOR_EACH (twin, &tracker->twin_fds.entries)
-		close((int)twin->value);
+	VEC_FOR_EACH (fd, &tracker->helper_fds)
+		close(*fd);
+	VEC_RELEASE(&tracker->helper_fds);
 	VEC_RELEASE(&tracker->events);
 	VEC_RELEASE(&tracker->queue);
-	u64_map_release(&tracker->twin_fds);
+	u64_map_release(&tracker->twin_ids);
 	u64_map_release(&tracker->followed);
 	outbuf_release(&tracker->queue_bytes);
 	outbuf_release(&tracker->spare_bytes);
@@ -94,10 +100,12 @@ void tracker_free(struct tracker *tracker)
 	free(tracker);
 }
 
-static struct error *open_on_ring(struct tracker *tracker, const struct ring *ring, pid_t tid, bool is_twin)
+static struct error *open_on_ring(struct tracker *tracker, const struct ring *ring, pid_t tid, enum role role)
 {
 	struct perf_event_attr attr = tracker->options.attr;
-	if (is_twin)
+	if (role == ROLE_DOORBELL)
+		attr.mmap2 = attr.sample_id_all = 0;
+	if (role != ROLE_MAIN)
 		attr.build_id = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = attr.cgroup = attr.namespaces =
 			0;
 	struct event_place place = { tid, ring->cpu, NO_GROUP, NULL };
@@ -106,19 +114,25 @@ static struct error *open_on_ring(struct tracker *tracker, const struct ring *ri
 		return errno == ESRCH ? NULL : event_open_error(errno, NULL, &attr, place);
 	uint64_t id = 0;
 	struct error *err = event_connect(fd, ring->fd, &id);
-	if (is_twin)
-		u64_map_ensure(&tracker->twin_fds, id, (uint64_t)fd);
-	else
+	if (role == ROLE_TWIN)
+		u64_map_ensure(&tracker->twin_ids, id, 0);
+	if (role == ROLE_MAIN)
 		VEC_PUSH(&tracker->events, { fd, id });
+	else
+		VEC_PUSH(&tracker->helper_fds, fd);
 	return err;
 }
 
 struct error *tracker_attach(struct tracker *tracker, pid_t tid)
 {
-	VEC_FOR_EACH (ring, tracker->rings) {
-		TRY(open_on_ring(tracker, ring, tid, false));
+	/* The kernel serves the newest event first, so the doorbell rings when both records are there. */
+	for (size_t i = 0; i < tracker->rings->count; i++) {
+		const struct ring *ring = &tracker->rings->items[i];
+		if (tracker->options.rings_doorbell)
+			TRY(open_on_ring(tracker, &tracker->doorbells->items[i], tid, ROLE_DOORBELL));
+		TRY(open_on_ring(tracker, ring, tid, ROLE_MAIN));
 		if (tracker->options.attr.build_id)
-			TRY(open_on_ring(tracker, ring, tid, true));
+			TRY(open_on_ring(tracker, ring, tid, ROLE_TWIN));
 	}
 	return NULL;
 }
@@ -226,7 +240,7 @@ static void collect_ring(struct tracker *tracker, struct ring *ring, struct ring
 			tracker->loss.count += record_lost_count(&record);
 			tracker->loss.until = MAX(tracker->loss.until, found.time);
 			state->twin_inode = (struct inode_id){ 0 };
-		} else if (u64_map_find(&tracker->twin_fds, found.id)) {
+		} else if (u64_map_find(&tracker->twin_ids, found.id)) {
 			take_twin(tracker, state, record);
 		} else {
 			enqueue(tracker, state, &record,

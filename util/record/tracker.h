@@ -1,7 +1,9 @@
 /*
  * tracker: the mapping and task records. They come from a dummy event with rings of its own, so that samples cannot
  * push them out. An MMAP2 with a build id has no inode, so a twin of that event, which asks for no ids, tells it.
- * Neither event is in the recording: their records are handed on as the first event's, and samples need no id.
+ * A third event wakes us for each mapping. An interrupt for each would slow a busy workload by a tenth, and a ring's
+ * threshold cannot be changed, so this one has a ring of its own that can be muted: the doorbell.
+ * None of them is in the recording: the records are handed on as the first event's, and samples need no id.
  */
 #pragma once
 
@@ -9,6 +11,7 @@
 
 struct tracker_options {
 	struct perf_event_attr attr; /* a dummy with the bits that ask for records */
+	bool rings_doorbell;
 	bool whole_cpus; /* it will be attached to ANY_TASK */
 	bool all_tasks; /* otherwise only the processes that are followed, and their descendants, matter */
 };
@@ -16,7 +19,7 @@ struct tracker_options {
 struct tracker;
 
 /* Borrows the rings. */
-struct tracker *tracker_new(const struct tracker_options *options, struct ring_list *rings);
+struct tracker *tracker_new(const struct tracker_options *options, struct rings *rings);
 void tracker_free(struct tracker *tracker);
 DEFINE_FREEP(tracker);
 
