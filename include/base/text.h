@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "base/arena.h"
 #include "base/outbuf.h"
 
 /* Is it valid UTF-8 without control characters (C0, DEL, C1 and the bidirectional overrides)? */
@@ -9,6 +10,8 @@ bool text_is_safe(const char *text);
 
 /* Appends `text` with every other byte spelled \xNN. All text from a recording or a binary leaves this way. */
 void outbuf_safe(struct outbuf *out, const char *text);
+/* The same, as a copy in an arena. */
+char *arena_strdup_safe(struct arena *arena, const char *text);
 
 /* Appends `text` as a quoted JSON string that may also stand inside an HTML script element. */
 void outbuf_json(struct outbuf *out, const char *text);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/config.h"
 #include "view/profile.h"
 
 /* All zeros is the default. Strings are borrowed. */
@@ -12,10 +13,14 @@ struct annotator_options {
 	const char *disassembler_style; /* objdump's -M */
 	const char *source_prefix; /* goes before the paths of source files, less `prefix_strip` leading directories */
 	uint64_t prefix_strip;
+	enum demangle_style demangle; /* of the functions that instructions mention */
 	bool no_source;
 	bool no_lines; /* leaves debug info unread; implies `no_source` */
 	bool trust_source; /* show a source file even if it is newer than its binary */
 };
+
+/* Applies perf's keys annotate.objdump, annotate.disassembler_style and annotate.hide_src_code. */
+MUST_CHECK struct error *annotator_options_configure(struct annotator_options *options, const struct config *config);
 
 enum line_kind {
 	LINE_SOURCE, /* stands before the instructions that it was compiled to */
@@ -30,6 +35,7 @@ struct annotation_line {
 	const char *text; /* an instruction as objdump has it; a source line, or NULL where that cannot be shown */
 	const char *file; /* NULL when unknown. Equal paths have equal pointers */
 	uint32_t line_number;
+	bool is_doubtful; /* a source line that may not be the one that was compiled */
 	/* The rest is for instructions. */
 	const char *brief_text; /* with names for addresses, and offsets in the function for jumps */
 	uint64_t address; /* as in the binary's own disassembly */

@@ -61,6 +61,13 @@ void outbuf_safe(struct outbuf *out, const char *text)
 	}
 }
 
+char *arena_strdup_safe(struct arena *arena, const char *text)
+{
+	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	outbuf_safe(&safe, text);
+	return arena_strdup(arena, outbuf_text(&safe));
+}
+
 void outbuf_json(struct outbuf *out, const char *text)
 {
 	outbuf_char(out, '"');

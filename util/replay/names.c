@@ -72,11 +72,7 @@ void names_free(struct names *names)
 
 static const char *safe_text(struct names *names, const char *text)
 {
-	if (text_is_safe(text))
-		return text;
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
-	outbuf_safe(&safe, text);
-	return arena_strdup(&names->arena, outbuf_text(&safe));
+	return text_is_safe(text) ? text : arena_strdup_safe(&names->arena, text);
 }
 
 static struct named_binary *named_binary(struct names *names, uint32_t binary)

@@ -1,0 +1,16 @@
+/* lookup: the functions that a name typed by the user stands for. */
+#pragma once
+
+#include "view/profile.h"
+
+struct function_list {
+	uint32_t *items;
+	size_t count, capacity;
+};
+
+/*
+ * Keeps the functions of `sampled` that have this name, as it is shown, mangled, with its parameters, or as an alias.
+ * When there is none, the error says whether the symbol has no samples or is unknown, and gives near names.
+ */
+MUST_CHECK struct error *lookup_keep_named(const struct profile *profile, const char *name,
+					   struct function_list *sampled);
