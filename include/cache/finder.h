@@ -10,6 +10,8 @@
 /* Strings are borrowed, and NULL when not set. */
 struct finder_options {
 	const char *cache_directory; /* NULL: there is no cache */
+	const char *archive_directory; /* an unpacked archive: a second cache, tried first and never written */
+	const char *root; /* where recorded paths start from, in place of "/"; unlike `symfs`, it vouches for nothing */
 	const char *symfs, *vmlinux, *kallsyms;
 	const char *debuginfod_urls; /* NULL or empty: the network is never touched */
 	bool ignore_vmlinux;
@@ -38,10 +40,13 @@ struct found {
 	struct found_file code; /* the ELF file that was mapped, or its twin; vmlinux; a JIT map */
 	struct found_file debug; /* a richer file for the same code; a jitdump */
 	struct found_file kallsyms; /* kernel and modules, when there is no ELF file with symbols */
-	bool kallsyms_same_boot; /* its module addresses hold, and it needs no shift */
-	bool cached; /* `code`, or else `kallsyms`, is the cache's */
+	uint64_t module_start; /* where the module lies in `kallsyms` */
+	bool cached; /* `code`, or else `kallsyms`, or else `debug`, is the cache's */
+	bool foreign; /* `code` came from another mount namespace */
 	bool unverified; /* nothing in the recording could prove it */
 	struct build_id id; /* of what was accepted */
+	struct hash128 process_key; /* of JIT files that the recorder did not capture */
+	const char *cause, *advice; /* for found_explain(); either may be NULL */
 	VEC(struct attempt) attempts;
 	struct arena arena;
 };

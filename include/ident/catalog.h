@@ -43,6 +43,7 @@ struct identity {
 	uint64_t reference_address; /* ...and where that was when recorded; 0 if it was hidden */
 	struct jit_capture jit[2]; /* BINARY_JIT, by enum jit_format */
 	uint64_t process_start, process_end; /* BINARY_JIT: when its pid began and ceased to mean it; 0 if unknown */
+	uint64_t exit_time; /* BINARY_JIT: of its main thread; 0 if it was not seen to exit */
 	int32_t inner_pid; /* BINARY_JIT: in its own namespace; 0 if unknown */
 	const char *jitdump_path; /* BINARY_JIT: the jit-PID.dump that the process mapped, or NULL */
 };
@@ -66,6 +67,9 @@ uint32_t catalog_add_ksymbol(struct catalog *catalog, const struct record *recor
 /* A process began at `time`, by fork or exec: anonymous code under its pid is from now on another binary. */
 void catalog_start_process(struct catalog *catalog, int32_t pid, uint64_t time);
 
+/* Its main thread exited at `time`. */
+void catalog_end_process(struct catalog *catalog, int32_t pid, uint64_t time);
+
 /* Did the recorder find this anonymous mapping to be a copy of the code that it covers? */
 bool catalog_is_moved_text(const struct catalog *catalog, const struct record *record);
 
@@ -85,6 +89,9 @@ const struct identity *catalog_identity(const struct catalog *catalog, uint32_t 
  * id, the last time), a seekable recording is surveyed, once. `origin_ret` is as exact as this binary needs.
  */
 const struct identity *catalog_complete(struct catalog *catalog, uint32_t binary, struct origin *origin_ret);
+
+/* Can records yet unread add nothing to it? Then catalog_complete() neither surveys nor gives a poorer answer. */
+bool catalog_is_complete(const struct catalog *catalog, uint32_t binary);
 
 /* What the recording says of its faults, and what the mappings fed so far show. */
 struct fault_count {

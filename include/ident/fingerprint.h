@@ -20,6 +20,10 @@ static inline bool hash128_is_set(struct hash128 hash)
 	return hash.low || hash.high;
 }
 
+/* 32 hex digits, the high half first, as `xxh128sum` prints them. */
+struct build_id_text hash128_format(struct hash128 hash);
+bool hash128_parse(const char *hex, struct hash128 *ret);
+
 struct fingerprint {
 	struct build_id id;
 	struct hash128 content; /* XXH3-128 of the whole file. Equal content is proof */

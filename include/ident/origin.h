@@ -11,6 +11,9 @@ struct boot_id {
 /* Of the running kernel. */
 struct boot_id boot_id_current(void);
 
+/* When it booted, on the wall clock. */
+int64_t boot_time_ns(void);
+
 enum { CLOCK_OF_PERF = -1 }; /* the kernel's scheduler clock, which records have unless told otherwise */
 
 /* Wall-clock times are in nanoseconds since 1970. Strings may be NULL. */
@@ -20,6 +23,8 @@ struct origin {
 	bool same_boot;
 	bool by_idperf;
 	struct boot_id boot_id; /* the running kernel's with `same_boot` */
+	struct build_id kernel_id; /* size 0 when unknown */
+	uid_t owner; /* of the recording's file */
 	struct time_span span; /* on the recording's clock; it may leave out records that are not samples */
 	int32_t clock_id;
 	/* Wall-clock time is record time plus an offset, which for most of perf's files lies between two bounds. */

@@ -43,6 +43,7 @@ struct catalog {
 	struct index_table table;
 	struct u64_map process_by_pid;
 	VEC(struct process) processes;
+	uint16_t machine; /* EM_NONE if only a later record can tell */
 	uint32_t kernel; /* the host's, or NO_INDEX */
 	struct time_span seen; /* of the records fed */
 	struct time_span span; /* of all records, with `span_known` */
@@ -52,6 +53,25 @@ struct catalog {
 	bool origin_known;
 };
 
+static uint16_t find_machine(const struct catalog *catalog)
+{
+	static const struct {
+		const char *prefix;
+		uint16_t machine;
+	} machines[] = {
+		{ "x86_64", EM_X86_64 }, { "i386", EM_386 },	    { "i486", EM_386 },	     { "i586", EM_386 },
+		{ "i686", EM_386 },	 { "aarch64", EM_AARCH64 }, { "arm64", EM_AARCH64 }, { "arm", EM_ARM },
+		{ "ppc64", EM_PPC64 },	 { "ppc", EM_PPC },	    { "s390", EM_S390 },     { "riscv", EM_RISCV },
+	};
+	const struct features *features = &catalog->recording->features;
+	const char *arch = features_string(features, FEATURE_ARCH) ?: catalog->testimony.origin.arch;
+	for (size_t i = 0; arch && i < ARRAY_SIZE(machines); i++)
+		if (starts_with(arch, machines[i].prefix))
+			return machines[i].machine;
+	const struct feature_body *body = &features->bodies[FEATURE_E_MACHINE];
+	return body->size >= sizeof(uint32_t) ? (uint16_t)load_u32(body->bytes) : EM_NONE;
+}
+
 struct catalog *catalog_new(struct reader *reader)
 {
 	struct catalog *catalog = xcalloc(1, sizeof(*catalog));
@@ -59,6 +79,7 @@ struct catalog *catalog_new(struct reader *reader)
 	catalog->recording = reader_recording(reader);
 	catalog->revision = 1;
 	catalog->kernel = NO_INDEX;
+	catalog->machine = find_machine(catalog);
 	const struct feature_body *ids = &catalog->recording->features.bodies[FEATURE_BUILD_ID];
 	testimony_add_late_ids(&catalog->testimony, ids->bytes, ids->size);
 
@@ -121,6 +142,13 @@ void catalog_start_process(struct catalog *catalog, int32_t pid, uint64_t time)
 	}
 	*process = (struct process){ .start = time, .jit = NO_INDEX };
 	see_time(catalog, time);
+}
+
+void catalog_end_process(struct catalog *catalog, int32_t pid, uint64_t time)
+{
+	const struct process *process = process_of(catalog, pid);
+	if (process->jit != NO_INDEX)
+		catalog->binaries.items[process->jit]->identity.exit_time = time;
 }
 
 static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind, const char *name)
@@ -360,20 +388,37 @@ const struct identity *catalog_identity(const struct catalog *catalog, uint32_t 
 	return &entry->identity;
 }
 
+/* What records yet unread may still tell about a binary. */
+struct wants {
+	bool notes, span;
+};
+
+static struct wants still_wanted(const struct catalog *catalog, const struct identity *identity)
+{
+	if (identity->kind == BINARY_KSYMBOL || identity->kind == BINARY_OTHER)
+		return (struct wants){ 0 };
+	struct wants wants = { identity->id_source == ID_NONE, identity->id_source != ID_MAPPED };
+	if (catalog->testimony.origin.by_idperf) {
+		if (identity->kind == BINARY_FILE)
+			wants.notes = identity->fate != FILE_FINGERPRINTED;
+		wants.span = !catalog->testimony.origin.wall_ns;
+	}
+	return (struct wants){ wants.notes && !catalog->all_notes_read, wants.span && !catalog->span_known };
+}
+
+bool catalog_is_complete(const struct catalog *catalog, uint32_t binary)
+{
+	const struct identity *identity = catalog_identity(catalog, binary);
+	struct wants wants = still_wanted(catalog, identity);
+	return !wants.notes && !wants.span && (identity->kind != BINARY_JIT || catalog->finished);
+}
+
 static void survey_if_needed(struct catalog *catalog, const struct identity *identity)
 {
-	if (!catalog->recording->seekable || identity->kind == BINARY_KSYMBOL || identity->kind == BINARY_OTHER)
-		return;
-	bool wants_notes = identity->id_source == ID_NONE;
-	bool wants_span = identity->id_source != ID_MAPPED || identity->kind == BINARY_MODULE;
-	if (catalog->testimony.origin.by_idperf) {
-		wants_notes = identity->kind == BINARY_FILE ? identity->fate != FILE_FINGERPRINTED : wants_notes;
-		wants_span = !catalog->testimony.origin.wall_ns;
-	}
-	wants_span &= !catalog->span_known;
-	if (wants_span || (wants_notes && !catalog->all_notes_read)) {
-		reader_survey(catalog->reader, take_record, catalog, wants_span ? &catalog->span : NULL);
-		catalog->span_known |= wants_span;
+	struct wants wants = still_wanted(catalog, identity);
+	if (catalog->recording->seekable && (wants.notes || wants.span)) {
+		reader_survey(catalog->reader, take_record, catalog, wants.span ? &catalog->span : NULL);
+		catalog->span_known |= wants.span;
 		catalog->all_notes_read = true;
 	}
 }
@@ -439,19 +484,5 @@ struct fault_count catalog_faults(const struct catalog *catalog)
 
 uint16_t catalog_machine(const struct catalog *catalog)
 {
-	static const struct {
-		const char *prefix;
-		uint16_t machine;
-	} machines[] = {
-		{ "x86_64", EM_X86_64 }, { "i386", EM_386 },	    { "i486", EM_386 },	     { "i586", EM_386 },
-		{ "i686", EM_386 },	 { "aarch64", EM_AARCH64 }, { "arm64", EM_AARCH64 }, { "arm", EM_ARM },
-		{ "ppc64", EM_PPC64 },	 { "ppc", EM_PPC },	    { "s390", EM_S390 },     { "riscv", EM_RISCV },
-	};
-	const struct features *features = &catalog->recording->features;
-	const char *arch = features_string(features, FEATURE_ARCH) ?: catalog->testimony.origin.arch;
-	for (size_t i = 0; arch && i < ARRAY_SIZE(machines); i++)
-		if (starts_with(arch, machines[i].prefix))
-			return machines[i].machine;
-	const struct feature_body *body = &features->bodies[FEATURE_E_MACHINE];
-	return body->size >= sizeof(uint32_t) ? (uint16_t)load_u32(body->bytes) : EM_NONE;
+	return catalog->machine ?: find_machine(catalog);
 }

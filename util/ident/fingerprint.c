@@ -22,6 +22,24 @@ struct code_hasher {
 	size_t next;
 };
 
+struct build_id_text hash128_format(struct hash128 hash)
+{
+	struct build_id bytes = { .size = sizeof(hash) };
+	store_u64(bytes.bytes, htobe64(hash.high));
+	store_u64(bytes.bytes + sizeof(hash.high), htobe64(hash.low));
+	return build_id_format(&bytes);
+}
+
+bool hash128_parse(const char *hex, struct hash128 *ret)
+{
+	struct build_id bytes;
+	if (!build_id_parse(hex, &bytes) || bytes.size != sizeof(*ret))
+		return false;
+	ret->high = be64toh(load_u64(bytes.bytes));
+	ret->low = be64toh(load_u64(bytes.bytes + sizeof(ret->high)));
+	return true;
+}
+
 static struct hash128 digest(const XXH3_state_t *state)
 {
 	XXH128_hash_t hash = XXH3_128bits_digest(state);

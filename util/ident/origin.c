@@ -71,6 +71,11 @@ static int64_t clock_now(clockid_t clock)
 	return now.tv_sec * (int64_t)NS_PER_SECOND + now.tv_nsec;
 }
 
+int64_t boot_time_ns(void)
+{
+	return clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+}
+
 static bool is_set(const struct boot_id *boot)
 {
 	return memcmp(boot, &(struct boot_id){ 0 }, sizeof(*boot)) != 0;
@@ -158,8 +163,7 @@ static bool clocks_fit_this_boot(struct origin *origin, bool exact)
 			return false;
 		origin->start_known = false; /* a copy that took long to make */
 	}
-	return origin->end_ns >= clock_now(CLOCK_REALTIME) - uptime &&
-	       offset - suspended - slack <= origin->most_offset_ns &&
+	return origin->end_ns >= boot_time_ns() && offset - suspended - slack <= origin->most_offset_ns &&
 	       bounded(origin->span.last) + offset <= clock_now(CLOCK_REALTIME) + slack;
 }
 
@@ -179,7 +183,7 @@ static void compare_with_this_machine(const struct recording *recording, const s
 			    (origin->hostname || origin->start_known) && !differs(origin->release, system.release) &&
 			    !kernel_differs(evidence, !origin->start_known);
 	/* What began since this boot, but under another, began on another machine. */
-	bool elsewhere = exact && origin->start_ns > offset_now(CLOCK_BOOTTIME);
+	bool elsewhere = exact && origin->start_ns > boot_time_ns();
 	origin->same_machine = origin->same_boot || (origin->hostname && !elsewhere);
 	if (origin->same_boot)
 		origin->boot_id = boot;
@@ -194,6 +198,8 @@ void origin_deduce(const struct recording *recording, const struct origin_eviden
 		.arch = features_string(&recording->features, FEATURE_ARCH) ?: evidence->arch,
 		.by_idperf = evidence->by_idperf,
 		.boot_id = evidence->boot_id,
+		.kernel_id = evidence->kernel_id,
+		.owner = recording->status.stx_uid,
 		.span = evidence->span,
 		.clock_id = attr->use_clockid && attr->clockid >= 0 ? attr->clockid : CLOCK_OF_PERF,
 	};

@@ -89,7 +89,7 @@ static struct error *load_kallsyms(struct binary *binary)
 		.module = module,
 		.reference_symbol = identity->reference_symbol,
 		.reference_address = identity->reference_address,
-		.module_start = identity->start,
+		.module_start = binary->found.module_start,
 	};
 	return symbols_from_kallsyms(&source, &binary->symbols);
 }
