@@ -32,6 +32,12 @@ static inline bool field_is_key(enum field field)
 	return field >= FIELD_PID;
 }
 
+/* The other measures are percentages. */
+static inline bool field_is_count(enum field field)
+{
+	return field == FIELD_SAMPLES || field == FIELD_PERIOD;
+}
+
 const char *field_name(enum field field);
 const char *field_heading(enum field field);
 

@@ -27,7 +27,4 @@ size_t labels_key_width(struct labels *labels, uint32_t row, enum field key, boo
 
 int labels_compare(struct labels *labels, uint32_t first_row, uint32_t second_row, enum field key);
 
-/* The name of the row's function, or NULL. */
-const char *labels_function(struct labels *labels, uint32_t row);
-
 void labels_write_node(struct labels *labels, const struct spot *spot, enum graph_key key, struct outbuf *out);

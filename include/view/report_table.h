@@ -7,6 +7,7 @@
 struct table_scope {
 	const struct field_list *keys; /* instead of the report's */
 	bool without_graphs;
+	bool inverted; /* call graphs run the other way */
 	bool unordered; /* leaves `order` empty */
 	bool one_thread;
 	int32_t tid;

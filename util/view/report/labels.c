@@ -55,11 +55,6 @@ static const char *function_name(struct labels *labels, const struct spot *spot)
 	return spot->function == NO_INDEX ? NULL : names_function_name(labels->names, spot->function);
 }
 
-const char *labels_function(struct labels *labels, uint32_t row)
-{
-	return function_name(labels, histogram_spot(labels->histogram, row));
-}
-
 static bool is_inlined(const struct labels *labels, const struct spot *spot)
 {
 	return spot->function != NO_INDEX && names_function(labels->names, spot->function)->inlined;

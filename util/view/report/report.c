@@ -56,8 +56,6 @@ static struct error *plan_loading(struct report *report)
 			       (graphs && options->graph.key != GRAPH_BY_FUNCTION);
 	profile->by_cpu = field_list_has(keys, FIELD_CPU);
 	profile->by_cgroup = field_list_has(keys, FIELD_CGROUP);
-	if (options->labels.verbose && profile->names.demangle == DEMANGLE_SHORT)
-		profile->names.demangle = DEMANGLE_FULL;
 	return NULL;
 }
 

@@ -23,11 +23,6 @@ static uint64_t measure_of(const struct row_weight *weight, enum field measure)
 	}
 }
 
-static bool is_count(enum field measure)
-{
-	return measure == FIELD_SAMPLES || measure == FIELD_PERIOD;
-}
-
 double report_table_percent(const struct report_table *table, uint32_t row, enum field measure, uint32_t member)
 {
 	return percent_of(measure_of(&histogram_weights(table->histogram, row)[member], measure),
@@ -42,7 +37,7 @@ size_t report_table_write_measure(const struct report_table *table, uint32_t row
 	size_t taken = 0;
 	for (uint32_t member = 0; member < members; member++) {
 		outbuf_char(out, ' ');
-		if (is_count(measure)) {
+		if (field_is_count(measure)) {
 			uint64_t count = measure_of(&histogram_weights(table->histogram, row)[member], measure);
 			size_t digits = 1;
 			for (uint64_t rest = count; rest >= 10; rest /= 10)
@@ -195,8 +190,8 @@ static void fit_columns(struct report_table *table)
 		enum field field = all->items[i];
 		size_t fixed = i < report->fixed_widths.count ? report->fixed_widths.items[i] : 0;
 		if (!field_is_key(field)) {
-			size_t usual = is_count(field) ? COUNT_WIDTH : PERCENT_WIDTH;
-			size_t least = is_count(field) ? strlen(field_heading(field)) : PERCENT_WIDTH;
+			size_t usual = field_is_count(field) ? COUNT_WIDTH : PERCENT_WIDTH;
+			size_t least = field_is_count(field) ? strlen(field_heading(field)) : PERCENT_WIDTH;
 			table->widths[field] = MAX(fixed ?: usual, least) * table->histogram->events.count;
 		} else if (field_list_has(&table->columns, field)) {
 			bool is_last = field == table->columns.items[table->columns.count - 1];
@@ -213,6 +208,7 @@ struct report_table *report_table_new(const struct report *report, struct event_
 		options.keys = *scope->keys;
 	if (scope->without_graphs || !replay_event_has_stacks(report_event(report, events.items[0])))
 		options.node_detail = 0;
+	options.callers_first ^= scope->inverted;
 	options.one_thread = scope->one_thread;
 	options.tid = scope->tid;
 

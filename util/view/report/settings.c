@@ -16,7 +16,7 @@ static const char *const percentages[] = { "absolute", "relative", NULL };
 void report_options_init(struct report_options *options)
 {
 	*options = (struct report_options){
-		.profile.names = { .demangle = DEMANGLE_SHORT, .inlines = true },
+		.profile.names = { .demangle = DEMANGLE_FULL, .inlines = true },
 		.layout.default_sort = "comm,dso,symbol",
 		.graph = { .order = ORDER_DEFAULT, .threshold = default_threshold },
 		.children = true,
