@@ -22,12 +22,12 @@ cli_callback parse_demangle_option;
 		     parse_debuginfod_option)
 
 /* struct finder_options */
-#define FINDER_OPTIONS(finder) \
+#define LOCAL_FINDER_OPTIONS(finder) \
 	CLI_STRING('k', "vmlinux", &(finder)->vmlinux, "file", "use this kernel image if its build id matches"), \
 	CLI_FLAG(0, "ignore-vmlinux", &(finder)->ignore_vmlinux, "use no kernel image, only kallsyms"), \
 	CLI_STRING(0, "kallsyms", &(finder)->kallsyms, "file", "take kernel symbols from <file>"), \
-	CLI_STRING(0, "symfs", &(finder)->symfs, "directory", "look for binaries under <directory>"), \
-	DEBUGINFOD_OPTION(finder)
+	CLI_STRING(0, "symfs", &(finder)->symfs, "directory", "look for binaries under <directory>")
+#define FINDER_OPTIONS(finder) LOCAL_FINDER_OPTIONS(finder), DEBUGINFOD_OPTION(finder)
 
 /* struct names_options */
 #define DEMANGLE_OPTION(names) \

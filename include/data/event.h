@@ -42,7 +42,7 @@ void event_rename(struct event *event, const char *name);
 
 /* Bits of an attr's word of flags that the system's header may lack. */
 enum { ATTR_FLAGS_OFFSET = 40, ATTR_DEFER_CALLCHAIN = 38, ATTR_DEFER_OUTPUT = 39 };
-bool event_has_flag(const struct event *event, unsigned bit);
+bool event_list_defers_callchains(const struct event_list *events);
 
 typedef void attr_visitor(void *context, const char *name, const char *value);
 

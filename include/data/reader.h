@@ -18,6 +18,8 @@ enum reader_order {
 	 * have been joined to their samples.
 	 */
 	READER_TIME_ORDER,
+	/* By time for a recording with deferred callchains, to have them joined; otherwise as stored. */
+	READER_JOINED_ORDER,
 };
 
 struct reader_options {

@@ -9,11 +9,14 @@
 #include "data/features.h"
 #include "data/record.h"
 
+#include <time.h>
+
 struct writer_options {
 	const char *path; /* "-" is standard output. That, a FIFO or a device gets pipe mode */
 	/* The file appears only at writer_finish(). Otherwise it grows in place and is readable whenever we die. */
 	bool atomic;
 	bool replace; /* with `atomic`: keep no PATH.old */
+	struct timespec modified; /* with `atomic`: the file's time of last change, unless it is zero */
 	int compression_level; /* zstd, for kernel records; 0 is none. Tool records are never compressed */
 };
 

@@ -46,7 +46,6 @@ static void write_modifiers(struct outbuf *name, const struct perf_event_attr *a
 		outbuf_fill(name, 'h', !attr->exclude_hv);
 	}
 	outbuf_fill(name, 'p', attr->precise_ip);
-	outbuf_fill(name, 'H', attr->exclude_guest && !attr->exclude_host);
 	outbuf_fill(name, 'G', attr->exclude_host && !attr->exclude_guest);
 	if (name->size == bare_size)
 		name->size--;
@@ -135,7 +134,10 @@ void event_rename(struct event *event, const char *name)
 	event->name = xstrdup(name);
 }
 
-bool event_has_flag(const struct event *event, unsigned bit)
+bool event_list_defers_callchains(const struct event_list *events)
 {
-	return load_u64((const uint8_t *)&event->attr + ATTR_FLAGS_OFFSET) >> bit & 1;
+	VEC_FOR_EACH (event, events)
+		if (load_u64((const uint8_t *)&event->attr + ATTR_FLAGS_OFFSET) >> ATTR_DEFER_CALLCHAIN & 1)
+			return true;
+	return false;
 }

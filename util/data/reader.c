@@ -179,12 +179,11 @@ struct error *reader_open(const struct reader_options *options, struct reader **
 	if (recording->incomplete)
 		note_incomplete(reader);
 
-	if (options->order == READER_TIME_ORDER) {
-		/* Sorting samples alone would take them away from the mappings that they came between. */
-		reader->sorted = recording->events.items[0].attr.sample_id_all;
-		VEC_FOR_EACH (event, &recording->events)
-			reader->joins_callchains |= event_has_flag(event, ATTR_DEFER_CALLCHAIN);
-	}
+	reader->joins_callchains =
+		options->order != READER_FILE_ORDER && event_list_defers_callchains(&recording->events);
+	/* Without times on the other records, sorting would take samples away from the mappings they came between. */
+	reader->sorted = (options->order == READER_TIME_ORDER || reader->joins_callchains) &&
+			 recording->events.items[0].attr.sample_id_all;
 	progress_init(&reader->progress, "Reading the recording", total_size);
 	*ret = TAKE(reader);
 	return NULL;

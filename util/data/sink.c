@@ -40,7 +40,8 @@ struct error *sink_open(struct sink *sink, const struct writer_options *options)
 {
 	*sink = (struct sink){ .name = xstrdup(options->path),
 			       .file = ATOMIC_FILE_INIT,
-			       .keep_old = !options->replace };
+			       .keep_old = !options->replace,
+			       .modified = options->modified };
 	TRY(open_descriptor(sink, options));
 	if (isatty(sink->file.fd))
 		return error_new(ERROR_UNSUPPORTED, "will not write a recording to a terminal; name a file with -o");
@@ -101,6 +102,8 @@ struct error *sink_commit(struct sink *sink)
 	TRY(sink_flush(sink));
 	if (!sink->file.path)
 		return NULL;
+	if (sink->modified.tv_sec)
+		futimens(sink->file.fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, sink->modified });
 	if (sink->keep_old)
 		TRY(file_keep_as_old(sink->file.path));
 	return atomic_file_commit(&sink->file);

@@ -161,7 +161,12 @@ void writer_copy(struct writer *writer, const struct record *record)
 		/* It fitted a record when it came, so it fits one now. */
 		if (writer_is_pipe(writer) && writer->described_events < writer->events->count)
 			error_warn(send_attrs(writer));
-	} else if (!record_is_compressed(record) && record->type != RECORD_FEATURE) {
+	} else if (record->type == RECORD_FEATURE) {
+		/* An empty one only marks the end of the features. */
+		struct cursor body = record_body(record);
+		if (writer_is_pipe(writer) && cursor_u64(&body) > FEATURE_CLN_SIZE && cursor_left(&body))
+			append_tool_record(writer, record);
+	} else if (!record_is_compressed(record)) {
 		append_tool_record(writer, record);
 	}
 }
