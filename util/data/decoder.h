@@ -36,12 +36,22 @@ static inline uint32_t decoder_event_of_id(struct decoder *decoder, uint64_t id)
 	return LIKELY(cached->key == id) ? (uint32_t)cached->value : decoder_look_up_id(decoder, id);
 }
 
-/* The fields that the header alone gives. */
+/* Sets the fields that the header alone gives. One by one: copying a structure just built stalls the processor. */
+static inline void record_start(struct record *record, const uint8_t *bytes)
+{
+	record->bytes = bytes;
+	record->time = 0;
+	record->type = load_u32(bytes + offsetof(struct perf_event_header, type));
+	record->misc = load_u16(bytes + offsetof(struct perf_event_header, misc));
+	record->size = load_u16(bytes + offsetof(struct perf_event_header, size));
+	record->event = record->payload_size = 0;
+}
+
 static inline struct record record_at(const uint8_t *bytes)
 {
-	struct perf_event_header header;
-	memcpy(&header, bytes, sizeof(header));
-	return (struct record){ .bytes = bytes, .type = header.type, .misc = header.misc, .size = header.size };
+	struct record record;
+	record_start(&record, bytes);
+	return record;
 }
 
 /* Where the record has its event's id, or 0. */

@@ -76,7 +76,7 @@ static inline bool decode_head(struct decoder *decoder, const struct run *run, s
 {
 	if (run->end - run->pos < RECORD_HEADER_SIZE)
 		return false;
-	*ret = record_at(run->pos);
+	record_start(ret, run->pos);
 	return ret->size >= RECORD_HEADER_SIZE && ret->size <= run->end - run->pos && !record_is_from_tool(ret) &&
 	       decoder_complete(decoder, ret);
 }
@@ -101,7 +101,7 @@ void queue_take(struct queue *queue, struct decoder *decoder, uint64_t limit, st
 		uint64_t run_limit = MIN(first_run_limit(queue), limit);
 		bool more;
 		while ((more = decode_head(decoder, &run, next)) && next->time <= run_limit && next < last) {
-			__builtin_prefetch(run.pos + PREFETCH_DISTANCE);
+			prefetch_after(run.pos);
 			run.pos += next->size;
 			next++;
 		}

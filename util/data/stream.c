@@ -99,8 +99,8 @@ static void take_plain_records(struct decoder *decoder, struct source *source, s
 	uint8_t *pos = source->pos, *end = source->end;
 	struct record *next = batch->records + batch->count;
 	while (next < batch->records + BATCH_CAPACITY && end - pos >= RECORD_HEADER_SIZE) {
-		__builtin_prefetch(pos + PREFETCH_DISTANCE);
-		*next = record_at(pos);
+		prefetch_after(pos);
+		record_start(next, pos);
 		uint16_t size = next->size;
 		if (UNLIKELY(size > end - pos || size < RECORD_HEADER_SIZE || record_is_from_tool(next) ||
 			     !decoder_complete(decoder, next)))

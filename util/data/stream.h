@@ -4,10 +4,16 @@
 #include "decoder.h"
 #include "source.h"
 
-enum {
-	BATCH_CAPACITY = 256,
-	PREFETCH_DISTANCE = 2048, /* bytes */
-};
+enum { BATCH_CAPACITY = 256 };
+
+/* Each record's size says where the next begins, so without this every one of them would wait for memory. */
+static inline void prefetch_after(const uint8_t *record)
+{
+	enum { DISTANCE = 4096, LINE_SIZE = 64, LINES = 4 };
+#pragma GCC unroll 8
+	for (size_t line = 0; line < LINES; line++)
+		__builtin_prefetch(record + DISTANCE + line * LINE_SIZE);
+}
 
 struct stream {
 	struct source outer, inner; /* the input, and what its compressed records hold */
