@@ -9,7 +9,7 @@
 #include "data/features.h"
 #include "data/record.h"
 
-#include <time.h>
+#include <sys/stat.h>
 
 struct writer_options {
 	const char *path; /* "-" is standard output. That, a FIFO or a device gets pipe mode */
@@ -17,6 +17,7 @@ struct writer_options {
 	bool atomic;
 	bool replace; /* with `atomic`: keep no PATH.old */
 	struct timespec modified; /* with `atomic`: the file's time of last change, unless it is zero */
+	const struct statx *input; /* or NULL: a file that must survive, whatever `path` is */
 	int compression_level; /* zstd, for kernel records; 0 is none. Tool records are never compressed */
 };
 

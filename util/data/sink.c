@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -36,13 +37,25 @@ static struct error *open_descriptor(struct sink *sink, const struct writer_opti
 	return sink->file.fd < 0 ? error_errno(errno, "cannot create '%s'", path) : NULL;
 }
 
+static bool is_input(const struct sink *sink, int directory, const char *path, int flags)
+{
+	const struct statx *input = sink->input;
+	struct statx status;
+	return input && statx(directory, path, flags, STATX_INO | STATX_TYPE, &status) == 0 &&
+	       S_ISREG(status.stx_mode) && status.stx_ino == input->stx_ino &&
+	       status.stx_dev_major == input->stx_dev_major && status.stx_dev_minor == input->stx_dev_minor;
+}
+
 struct error *sink_open(struct sink *sink, const struct writer_options *options)
 {
 	*sink = (struct sink){ .name = xstrdup(options->path),
 			       .file = ATOMIC_FILE_INIT,
 			       .keep_old = !options->replace,
-			       .modified = options->modified };
+			       .modified = options->modified,
+			       .input = options->input };
 	TRY(open_descriptor(sink, options));
+	if (is_input(sink, sink->file.fd, "", AT_EMPTY_PATH))
+		return error_new(ERROR_UNSUPPORTED, "will not write a recording over its own input");
 	if (isatty(sink->file.fd))
 		return error_new(ERROR_UNSUPPORTED, "will not write a recording to a terminal; name a file with -o");
 	return NULL;
@@ -97,6 +110,18 @@ struct error *sink_flush(struct sink *sink)
 	return sink->failure ? error_errno(sink->failure, "cannot write '%s'", sink->name) : NULL;
 }
 
+static struct error *keep_earlier_file(const struct sink *sink)
+{
+	CLEANUP(freep) char *old_path = xasprintf("%s.old", sink->name);
+	if (!is_input(sink, AT_FDCWD, old_path, AT_SYMLINK_NOFOLLOW))
+		return file_keep_as_old(sink->name);
+	/* PATH.old is what we are reading, so the earlier file goes one step further. */
+	CLEANUP(freep) char *older_path = xasprintf("%s.old", old_path);
+	if (rename(sink->name, older_path) && errno != ENOENT)
+		return error_errno(errno, "cannot rename '%s' to '%s'", sink->name, older_path);
+	return NULL;
+}
+
 struct error *sink_commit(struct sink *sink)
 {
 	TRY(sink_flush(sink));
@@ -105,6 +130,6 @@ struct error *sink_commit(struct sink *sink)
 	if (sink->modified.tv_sec)
 		futimens(sink->file.fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, sink->modified });
 	if (sink->keep_old)
-		TRY(file_keep_as_old(sink->file.path));
+		TRY(keep_earlier_file(sink));
 	return atomic_file_commit(&sink->file);
 }

@@ -10,6 +10,7 @@ struct sink {
 	struct atomic_file file; /* has a path only if the output is atomic */
 	bool is_pipe, keep_old;
 	struct timespec modified;
+	const struct statx *input;
 	struct outbuf waiting; /* in memory */
 	uint64_t size; /* of all that was appended, so the offset of what comes next */
 	int failure; /* errno */
