@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "claims.h"
 #include "container.h"
-#include "id_list.h"
+#include "path_ids.h"
 #include "replay/replay.h"
 
 #include <inttypes.h>
@@ -23,7 +23,7 @@ struct injection {
 	struct reader *reader;
 	struct replay *replay; /* of the first pass, if there was one; it then owns the catalog and the finder */
 	struct prover prover;
-	struct id_list ids;
+	struct path_ids ids;
 	struct claims claims;
 	struct container output;
 	VEC(bool) lacks_id; /* by binary, from the first pass: its mappings have none */
@@ -37,7 +37,7 @@ static void injection_release(struct injection *injection)
 {
 	container_release(&injection->output);
 	claims_release(&injection->claims);
-	id_list_release(&injection->ids);
+	path_ids_release(&injection->ids);
 	prover_release(&injection->prover);
 	VEC_RELEASE(&injection->lacks_id);
 	if (!injection->replay) {
@@ -63,7 +63,7 @@ static struct error *note_record(void *context, const struct record *record)
 {
 	struct injection *injection = context;
 	if (record->type == RECORD_BUILD_ID)
-		id_list_read(&injection->ids, cursor_over(record->bytes, record->size), true);
+		path_ids_read(&injection->ids, cursor_over(record->bytes, record->size), true);
 	if (record->type != RECORD_MMAP && record->type != RECORD_MMAP2)
 		return NULL;
 	uint32_t binary = replay_mapped_binary(injection->replay);
@@ -100,7 +100,7 @@ static void choose_id_records(struct injection *injection)
 		    (all || replay_hits(injection->replay, binary).hit))
 			VEC_PUSH(&candidates, (struct id_candidate){ binary, lacks_id });
 	}
-	id_list_propose(&injection->ids, &injection->prover, candidates.items, candidates.count);
+	path_ids_propose(&injection->ids, &injection->prover, candidates.items, candidates.count);
 	VEC_RELEASE(&candidates);
 }
 
@@ -232,7 +232,7 @@ static void write_record(struct injection *injection, const struct record *recor
 	case RECORD_BUILD_ID:
 		if (!injection->replay) {
 			catalog_add_record(injection->prover.catalog, record);
-			id_list_read(&injection->ids, cursor_over(record->bytes, record->size), true);
+			path_ids_read(&injection->ids, cursor_over(record->bytes, record->size), true);
 		}
 		writer_copy(writer, record);
 		break;
@@ -276,7 +276,7 @@ static struct error *write_records(struct injection *injection)
 	struct writer *writer = injection->output.writer;
 	bool is_live = !injection->output.input->seekable;
 	write_summary(injection);
-	id_list_write_records(&injection->ids, writer_is_pipe(writer), writer);
+	path_ids_write_records(&injection->ids, writer_is_pipe(writer), writer);
 	for (uint64_t count = 1;; count++) {
 		struct record_batch batch;
 		TRY(reader_next(injection->reader, &batch));
@@ -290,7 +290,7 @@ static struct error *write_records(struct injection *injection)
 		injection->faults = catalog_faults(injection->prover.catalog);
 	write_summary(injection);
 	container_catch_up(&injection->output);
-	id_list_update_feature(&injection->ids, &injection->output.features);
+	path_ids_update_feature(&injection->ids, &injection->output.features);
 	return writer_finish(writer);
 }
 
@@ -302,7 +302,7 @@ static struct error *open_input(struct injection *injection, bool needs_replay)
 	TRY(reader_open(&input, &injection->reader));
 	const struct recording *recording = reader_recording(injection->reader);
 	injection->joins_callchains = injection->converts && event_list_defers_callchains(&recording->events);
-	id_list_read(&injection->ids, features_cursor(&recording->features, FEATURE_BUILD_ID), false);
+	path_ids_read(&injection->ids, features_cursor(&recording->features, FEATURE_BUILD_ID), false);
 	return NULL;
 }
 
@@ -313,7 +313,7 @@ struct error *inject_run(const struct inject_options *options, struct inject_res
 	struct injection injection = { .options = options, .converts = !needs_replay && !options->repair };
 	struct finder_options finder = options->finder;
 	finder.debuginfod_urls = NULL;
-	TRY(id_list_trust(&injection.ids, &options->known_ids));
+	TRY(path_ids_trust(&injection.ids, &options->known_ids));
 	TRY(open_input(&injection, needs_replay));
 	struct writer_options output = { .path = options->output, .atomic = true, .replace = !options->keep_old };
 	TRY(container_open(&injection.output, reader_recording(injection.reader), output, options->decompress,

@@ -1,4 +1,4 @@
-#include "id_list.h"
+#include "path_ids.h"
 
 #include "base/log.h"
 
@@ -11,7 +11,7 @@ struct agreement {
 	bool doubtful, contradictory;
 };
 
-void id_list_release(struct id_list *list)
+void path_ids_release(struct path_ids *list)
 {
 	string_pool_release(&list->paths);
 	string_pool_release(&list->known_paths);
@@ -19,7 +19,7 @@ void id_list_release(struct id_list *list)
 	VEC_RELEASE(&list->known_ids);
 }
 
-struct error *id_list_trust(struct id_list *list, const struct string_list *lines)
+struct error *path_ids_trust(struct path_ids *list, const struct string_list *lines)
 {
 	VEC_FOR_EACH (line, lines) {
 		size_t id_length = strcspn(*line, " \t");
@@ -38,7 +38,7 @@ struct error *id_list_trust(struct id_list *list, const struct string_list *line
 	return NULL;
 }
 
-static struct path_entry *entry_of_path(struct id_list *list, const char *path)
+static struct path_entry *entry_of_path(struct path_ids *list, const char *path)
 {
 	uint32_t index = string_pool_add(&list->paths, path, strlen(path));
 	if (index == list->entries.count)
@@ -46,7 +46,7 @@ static struct path_entry *entry_of_path(struct id_list *list, const char *path)
 	return &list->entries.items[index];
 }
 
-void id_list_read(struct id_list *list, struct cursor entries, bool is_record)
+void path_ids_read(struct path_ids *list, struct cursor entries, bool is_record)
 {
 	for (struct build_id_entry entry; build_id_entry_next(&entries, &entry);) {
 		struct path_entry *known = entry_of_path(list, entry.name);
@@ -57,7 +57,7 @@ void id_list_read(struct id_list *list, struct cursor entries, bool is_record)
 	}
 }
 
-static void weigh(struct id_list *list, struct prover *prover, struct id_candidate candidate,
+static void weigh(struct path_ids *list, struct prover *prover, struct id_candidate candidate,
 		  struct agreement *agreement)
 {
 	const struct identity *identity = catalog_identity(prover->catalog, candidate.binary);
@@ -102,7 +102,7 @@ static void settle(struct path_entry *path, const struct agreement *agreement)
 	log_verbose("build id %s for %s", build_id_format(&path->entry.id).text, path->entry.name);
 }
 
-void id_list_propose(struct id_list *list, struct prover *prover, const struct id_candidate *candidates, size_t count)
+void path_ids_propose(struct path_ids *list, struct prover *prover, const struct id_candidate *candidates, size_t count)
 {
 	CLEANUP(freep) struct agreement *agreements = xcalloc(list->entries.count + count + 1, sizeof(*agreements));
 	for (size_t i = 0; i < count; i++) {
@@ -114,7 +114,7 @@ void id_list_propose(struct id_list *list, struct prover *prover, const struct i
 		settle(&list->entries.items[i], &agreements[i]);
 }
 
-void id_list_write_records(const struct id_list *list, bool also_old, struct writer *writer)
+void path_ids_write_records(const struct path_ids *list, bool also_old, struct writer *writer)
 {
 	VEC_FOR_EACH (path, &list->entries) {
 		if (!path->entry.id.size || !(path->is_new || (also_old && !path->is_in_input_record)))
@@ -127,7 +127,7 @@ void id_list_write_records(const struct id_list *list, bool also_old, struct wri
 }
 
 /* The input's entries stay as they are, since they can tell guests apart, except where a new one corrects them. */
-void id_list_update_feature(const struct id_list *list, struct features *features)
+void path_ids_update_feature(const struct path_ids *list, struct features *features)
 {
 	CLEANUP(outbuf_release) struct outbuf body = { 0 };
 	CLEANUP(freep) bool *listed = xcalloc(list->entries.count + 1, sizeof(*listed));
