@@ -15,6 +15,13 @@ struct error *parse_debuginfod_option(void *target, const char *argument, bool n
 
 struct error *parse_demangle_option(void *target, UNUSED const char *argument, bool negated)
 {
-	*(enum demangle_style *)target = negated ? DEMANGLE_NONE : DEMANGLE_SHORT;
+	*(enum demangle_style *)target = negated ? DEMANGLE_NONE : DEMANGLE_FULL;
 	return NULL;
+}
+
+struct error *open_output(struct output_file *output, const char *path)
+{
+	if (!text_equal(path, "-") && path_is_recording(path))
+		return error_new(ERROR_USAGE, "cannot write '%s': it is a recording, which would be lost", path);
+	return output_file_open(output, path);
 }

@@ -2,13 +2,22 @@
 #pragma once
 
 #include "base/cli.h"
+#include "base/output_file.h"
 
 /* Its target is a struct finder_options. */
 cli_callback parse_debuginfod_option;
 /* Its target is an enum demangle_style. */
 cli_callback parse_demangle_option;
 
+/* As output_file_open(), but refuses to write over a recording. */
+MUST_CHECK struct error *open_output(struct output_file *output, const char *path);
+
 // clang-format off
+
+/* The struct profile_options that pictures and exports start from. */
+#define WHOLE_STACK_PROFILE(context) \
+	{ .replay.finder = (context)->finder, .names = { .demangle = DEMANGLE_FULL, .inlines = true }, \
+	  .stacks = true, .inlines_without_stacks = true }
 
 /* struct reader_options */
 #define INPUT_OPTIONS(input) \

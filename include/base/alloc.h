@@ -8,6 +8,8 @@
 
 #define RETURNS_NONNULL __attribute__((returns_nonnull))
 
+/* Passes on what a library allocated, unless that is NULL. */
+RETURNS_NONNULL void *alloc_checked(void *memory);
 RETURNS_NONNULL void *xmalloc(size_t size);
 RETURNS_NONNULL void *xcalloc(size_t count, size_t size);
 RETURNS_NONNULL void *xreallocarray(void *memory, size_t count, size_t size);

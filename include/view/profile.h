@@ -49,3 +49,15 @@ static inline struct stack profile_stack(const struct profile *profile, const st
 {
 	return profile->stacks.items[entry->stack];
 }
+
+/* The event called `name`, or for NULL the first that has samples. It is an error if no sample of it is left. */
+MUST_CHECK struct error *profile_choose_event(const struct profile *profile, const char *name, uint32_t *ret);
+
+/* The build id of a binary that has been named: the recorded one, or else its file's. It may have size 0. */
+const struct build_id *profile_build_id(const struct profile *profile, uint32_t binary);
+
+/* May the samples of these two events, from different recordings, be compared? */
+bool events_measure_alike(const struct event *a, const struct event *b);
+
+/* Is its period in nanoseconds? */
+bool event_counts_time(const struct event *event);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static void *checked(void *memory)
+void *alloc_checked(void *memory)
 {
 	if (!memory) {
 		fputs("idperf: out of memory\n", stderr);
@@ -15,17 +15,17 @@ static void *checked(void *memory)
 
 void *xmalloc(size_t size)
 {
-	return checked(malloc(MAX(size, 1)));
+	return alloc_checked(malloc(MAX(size, 1)));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+	return alloc_checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)
 {
-	return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+	return alloc_checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
 }
 
 void *xmemdup(const void *memory, size_t size)
@@ -36,18 +36,18 @@ void *xmemdup(const void *memory, size_t size)
 
 char *xstrdup(const char *text)
 {
-	return checked(strdup(text));
+	return alloc_checked(strdup(text));
 }
 
 char *xstrndup(const char *text, size_t max_length)
 {
-	return checked(strndup(text, max_length));
+	return alloc_checked(strndup(text, max_length));
 }
 
 char *xvasprintf(const char *format, va_list arguments)
 {
 	char *text;
-	return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	return alloc_checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *xasprintf(const char *format, ...)

@@ -13,14 +13,11 @@ struct binary *binaries_get(struct binaries *binaries, uint32_t number)
 	while (binaries->by_number.count <= number)
 		VEC_PUSH(&binaries->by_number, NULL);
 
-	const struct machine *machine = binaries->machine;
 	binary = binaries->by_number.items[number] = xmalloc(sizeof(*binary));
 	*binary = (struct binary){ .finder = binaries->finder,
 				   .goal = binaries->goal,
 				   .lock = PTHREAD_MUTEX_INITIALIZER };
-	binary->identity = *catalog_complete(machine->catalog, number, &binary->origin);
-	if (number < machine->first_code.count)
-		binary->first_code = machine->first_code.items[number];
+	binary->identity = *catalog_complete(binaries->catalog, number, &binary->origin);
 	return binary;
 }
 
@@ -70,8 +67,8 @@ static struct error *load_elf(struct binary *binary)
 		.path = identity->path,
 		.reference_symbol = is_kernel ? identity->reference_symbol : NULL,
 		.reference_address = identity->reference_address,
-		.mapping_pgoff = binary->first_code.offset,
-		.mapping_size = binary->first_code.end - binary->first_code.start,
+		.mapping_pgoff = identity->pgoff,
+		.mapping_size = identity->size,
 		.open_supplement = open_supplement,
 		.context = binary,
 	};
@@ -145,7 +142,6 @@ struct binary *binary_with_debug_info(struct binary *binary)
 		if (!binary->with_debug_info) {
 			struct binary richer = { .identity = binary->identity,
 						 .origin = binary->origin,
-						 .first_code = binary->first_code,
 						 .finder = binary->finder,
 						 .goal = FIND_DEBUG_INFO,
 						 .lock = PTHREAD_MUTEX_INITIALIZER };

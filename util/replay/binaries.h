@@ -5,7 +5,8 @@
 #pragma once
 
 #include "base/pool.h"
-#include "machine.h"
+#include "base/table.h"
+#include "cache/finder.h"
 #include "symbol/symbols.h"
 #include "unwind/unwind.h"
 
@@ -13,7 +14,6 @@ struct binary {
 	/* Copied from the replay when the binary is first needed, so that any thread can load it. */
 	struct identity identity;
 	struct origin origin;
-	struct mapping first_code;
 	struct finder *finder;
 	enum find_goal goal;
 
@@ -33,7 +33,7 @@ struct binary {
 };
 
 struct binaries {
-	const struct machine *machine;
+	struct catalog *catalog;
 	struct finder *finder;
 	enum find_goal goal; /* how rich a file to look for */
 	VEC(struct binary *) by_number; /* NULL until needed */

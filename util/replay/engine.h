@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binaries.h"
+#include "machine.h"
 
 enum { FRAME_CACHE_SIZE = 1 << 15, MAX_UNWOUND_FRAMES = 8192 };
 
@@ -20,6 +21,7 @@ struct replay {
 	struct machine machine;
 	struct binaries binaries;
 	uint32_t max_stack;
+	uint16_t architecture; /* ELF e_machine, once unwinding has needed it */
 
 	/* The process of the sample being handled; one without mappings while those are in doubt. */
 	const struct process *process;
@@ -34,6 +36,5 @@ struct replay {
 	VEC(struct binary_hits) hits; /* by binary */
 	VEC(uint32_t) hit_order;
 
-	struct u64_map counter_values; /* the last value read of each counter */
 	struct replay_totals totals;
 };

@@ -32,7 +32,6 @@ void machine_release(struct machine *machine)
 	u64_map_release(&machine->threads);
 	u64_map_release(&machine->processes);
 	u64_map_release(&machine->cgroups);
-	VEC_RELEASE(&machine->first_code);
 	VEC_RELEASE(&machine->tasks);
 	index_table_release(&machine->task_table);
 	string_pool_release(&machine->strings);
@@ -209,10 +208,6 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 		space_map(&process->data, &mapping);
 		return;
 	}
-	while (machine->first_code.count <= binary)
-		VEC_PUSH(&machine->first_code, { 0 });
-	if (!machine->first_code.items[binary].end)
-		machine->first_code.items[binary] = mapping;
 	space_unmap(&process->data, mapping.start, mapping.end);
 	if (kind == BINARY_FILE && !process->code.index)
 		process->program = mapping;

@@ -37,7 +37,6 @@ struct machine {
 	struct index_table task_table;
 	struct string_pool strings;
 	struct u64_map cgroups; /* numbers in `strings`, by id */
-	VEC(struct mapping) first_code; /* each binary's first executable mapping; empty if it has none */
 	uint32_t last_version;
 	uint32_t mapped_binary; /* of the latest mapping record */
 	struct arena arena;

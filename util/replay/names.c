@@ -157,7 +157,7 @@ void names_prefetch(struct names *names, uint32_t frame)
 		return;
 	/* A JIT map may still be growing, and a survey would cost more than the head start gains. */
 	if (catalog_identity(names->replay->catalog, at->binary)->kind == BINARY_JIT ||
-	    catalog_identity(names->replay->catalog, at->binary)->kind != BINARY_KERNEL)
+	    !catalog_is_complete(names->replay->catalog, at->binary))
 		return;
 	named_binary(names, at->binary)->prefetched = true;
 	struct prefetch prefetch = { state_of(names, at->binary), at->offset };

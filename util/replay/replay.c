@@ -32,7 +32,7 @@ struct error *replay_open(const struct replay_options *options, struct replay **
 	};
 	machine_init(&replay->machine, replay->catalog);
 	replay->binaries =
-		(struct binaries){ .machine = &replay->machine, .finder = replay->finder, .goal = FIND_SYMBOLS };
+		(struct binaries){ .catalog = replay->catalog, .finder = replay->finder, .goal = FIND_SYMBOLS };
 	*ret = replay;
 	return NULL;
 }
@@ -54,7 +54,6 @@ void replay_free(struct replay *replay)
 	free(replay->unwound);
 	VEC_RELEASE(&replay->hits);
 	VEC_RELEASE(&replay->hit_order);
-	u64_map_release(&replay->counter_values);
 	free(replay);
 }
 
@@ -71,23 +70,13 @@ static void span_include(struct time_span *span, uint64_t time)
 static struct error *deliver_counters(struct replay *replay, const struct replay_handler *handler,
 				      const struct replay_sample *sample)
 {
-	const struct event *event = &replay->recording->events.items[sample->event];
 	struct replay_sample member = *sample;
 	for (uint32_t i = 0; i < sample->fields.counter_count; i++) {
-		struct sample_counter counter = sample_counter(event, &sample->fields, i);
-		member.event = event->attr.read_format & PERF_FORMAT_ID ?
-				       reader_event_of_id(replay->reader, counter.id) :
-				       sample->event + i;
-		if (member.event >= replay->recording->events.count)
-			continue;
-		/* An inherited counter is read per thread, all under one id. */
-		uint64_t key = hash_pair(hash_pair(counter.id, member.event),
-					 event->attr.inherit ? (uint32_t)sample->fields.tid : 0);
-		uint64_t *last = u64_map_ensure(&replay->counter_values, key, 0);
-		member.fields.period = counter.value >= *last ? counter.value - *last : counter.value;
-		member.fields.id = counter.id;
-		*last = counter.value;
-		if (member.fields.period)
+		struct counter_step step = reader_step_counter(replay->reader, sample->record, &sample->fields, i);
+		member.event = step.event;
+		member.fields.id = step.id;
+		member.fields.period = step.increase;
+		if (step.increase)
 			TRY(handler->sample(handler->context, &member));
 	}
 	return NULL;
@@ -159,14 +148,10 @@ struct error *replay_run(struct replay *replay, const struct replay_handler *han
 	return NULL;
 }
 
-static void ignore_record(UNUSED void *context, UNUSED const struct record *record)
-{
-}
-
 bool replay_survey_span(struct replay *replay, struct time_span *ret)
 {
 	if (replay->recording->seekable)
-		reader_survey(replay->reader, ignore_record, NULL, ret);
+		reader_survey(replay->reader, NULL, NULL, ret);
 	return replay->recording->seekable;
 }
 

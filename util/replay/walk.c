@@ -101,14 +101,16 @@ static bool locate_code(void *context, uint64_t address, struct unwind_location 
 		ret->table ? 0 : replay_jit_version(replay, locator->recent.binary, ret->offset, locator->time);
 	if (version)
 		ret->table = binary_jit_unwind_table(binaries_get(&replay->binaries, locator->recent.binary),
-						     catalog_machine(replay->catalog), version);
+						     replay->architecture, version);
 	return true;
 }
 
 static size_t unwind_stack_copy(struct replay *replay, const struct event *event, const struct sample *fields)
 {
+	if (!replay->architecture)
+		replay->architecture = catalog_machine(replay->catalog);
 	struct unwind_input input = {
-		.machine = catalog_machine(replay->catalog),
+		.machine = replay->architecture,
 		.is_32_bit = fields->user_regs_abi & PERF_SAMPLE_REGS_ABI_32,
 		.register_mask = event->attr.sample_regs_user,
 		.registers = fields->user_regs,

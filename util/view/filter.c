@@ -18,7 +18,7 @@ struct filter {
 	struct u64_map pids, tids;
 	struct cpu_list cpus;
 	struct time_ranges times;
-	struct verdicts tasks, frames;
+	struct verdicts tasks, frames, functions;
 };
 
 void filter_options_release(struct filter_options *options)
@@ -91,6 +91,7 @@ void filter_free(struct filter *filter)
 	VEC_RELEASE(&filter->times);
 	VEC_RELEASE(&filter->tasks);
 	VEC_RELEASE(&filter->frames);
+	VEC_RELEASE(&filter->functions);
 	free(filter);
 }
 
@@ -136,6 +137,15 @@ bool filter_accepts_task(struct filter *filter, uint32_t task)
 	return decide_once(filter, &filter->tasks, task, task_passes);
 }
 
+/* A list is split at commas, which C++ parameters are full of, so a name may leave those out. */
+static bool function_passes(struct filter *filter, uint32_t function)
+{
+	CLEANUP(outbuf_release) struct outbuf brief = { 0 };
+	demangle(names_function(filter->names, function)->symbol.name, DEMANGLE_SHORT, &brief);
+	return name_passes(&filter->symbols, outbuf_text(&brief)) ||
+	       name_passes(&filter->symbols, names_function_name(filter->names, function));
+}
+
 static bool frame_passes(struct filter *filter, uint32_t frame)
 {
 	uint32_t binary = replay_frame(filter->replay, frame)->binary;
@@ -145,7 +155,7 @@ static bool frame_passes(struct filter *filter, uint32_t frame)
 	if (!filter->symbols.strings.count)
 		return true;
 	uint32_t function = names_symbol(filter->names, frame);
-	return function != NO_INDEX && name_passes(&filter->symbols, names_function_name(filter->names, function));
+	return function != NO_INDEX && decide_once(filter, &filter->functions, function, function_passes);
 }
 
 bool filter_accepts_frame(struct filter *filter, uint32_t frame)

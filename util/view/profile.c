@@ -155,3 +155,53 @@ void profile_free(struct profile *profile)
 	arena_release(&profile->arena);
 	free(profile);
 }
+
+/* "cycles" also stands for "cycles:P" and "cycles/period=1/". */
+static bool event_is_called(const struct event *event, const char *name)
+{
+	return starts_with(event->name, name) && strchr(":/", event->name[strlen(name)]);
+}
+
+struct error *profile_choose_event(const struct profile *profile, const char *name, uint32_t *ret)
+{
+	const struct recording *recording = replay_recording(profile->replay);
+	CLEANUP(outbuf_release) struct outbuf sampled = { 0 };
+	*ret = NO_INDEX;
+	for (uint32_t event = 0; event < profile->totals.count; event++) {
+		const struct event *candidate = &recording->events.items[event];
+		if (!profile->totals.items[event].samples)
+			continue;
+		outbuf_printf(&sampled, "%s%s", sampled.size ? ", " : "", candidate->name);
+		if (name ? text_equal(candidate->name, name) || (*ret == NO_INDEX && event_is_called(candidate, name)) :
+			   *ret == NO_INDEX)
+			*ret = event;
+	}
+	if (!sampled.size)
+		return error_new(ERROR_NOT_FOUND, "'%s' has no samples", recording->name);
+	if (*ret == NO_INDEX)
+		return error_new(ERROR_NOT_FOUND, "'%s' has no samples of '%s', only of %s", recording->name, name,
+				 outbuf_text(&sampled));
+	VEC_FOR_EACH (entry, &profile->entries)
+		if (!entry->filtered && (!name || entry->event == *ret))
+			return NULL;
+	return error_new(ERROR_NOT_FOUND, "no sample of '%s' passes the filters", recording->name);
+}
+
+const struct build_id *profile_build_id(const struct profile *profile, uint32_t binary)
+{
+	const struct identity *identity = catalog_identity(replay_catalog(profile->replay), binary);
+	const struct build_id *found = &names_found(profile->names, binary)->id;
+	return found->size ? found : &identity->id;
+}
+
+bool events_measure_alike(const struct event *a, const struct event *b)
+{
+	return (a->attr.type == b->attr.type && a->attr.config == b->attr.config) ||
+	       (event_counts_time(a) && event_counts_time(b));
+}
+
+bool event_counts_time(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE &&
+	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK || event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
