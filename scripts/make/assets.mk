@@ -1,0 +1,2 @@
+# The compiler's dependency files do not list what the assembler includes.
+$(BUILD)/util/view/flame/assets.o: $(wildcard $(addprefix util/view/flame/*.,html css js))

@@ -1,0 +1,186 @@
+/* Fills in the page: its style, its scripts, and the profile as JSON in the form that model.js describes. */
+#include "assets.h"
+#include "tree.h"
+
+/* The entries of one thread and event that end at one node. */
+struct sum {
+	uint32_t node, thread, event, side;
+	uint64_t samples, period;
+};
+
+struct page {
+	const struct flamegraph *graph;
+	struct outbuf *out;
+	struct flame_tree tree;
+	struct string_pool strings;
+	struct u64_map thread_of_task; /* its entries are in the order of the threads' numbers */
+};
+
+static void put_numbers(struct outbuf *out, bool first, const uint64_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (i || !first)
+			outbuf_char(out, ',');
+		outbuf_decimal(out, numbers[i], 0, ' ');
+	}
+}
+
+static uint32_t string_number(struct page *page, const char *text)
+{
+	return string_pool_add(&page->strings, text, text ? strlen(text) : 0);
+}
+
+static void put_labels(struct page *page)
+{
+	outbuf_string(page->out, ",\n\"labels\":[");
+	VEC_FOR_EACH (label, &page->tree.paths.labels) {
+		bool has_binary = label->profile && label->binary != NO_INDEX;
+		uint64_t row[6] = { string_number(page, label->name), label->kind };
+		if (has_binary) {
+			row[2] = string_number(page, names_binary_path(label->profile->names, label->binary));
+			row[3] = string_number(page,
+					       build_id_format(profile_build_id(label->profile, label->binary)).text);
+			row[4] = string_number(page, label->hottest_place.file);
+			row[5] = label->hottest_place.line;
+		}
+		put_numbers(page->out, label == page->tree.paths.labels.items, row, ARRAY_SIZE(row));
+	}
+	outbuf_string(page->out, "],\n\"strings\":[");
+	VEC_FOR_EACH (string, &page->strings.strings) {
+		if (string != page->strings.strings.items)
+			outbuf_char(page->out, ',');
+		outbuf_json(page->out, string->text);
+	}
+	outbuf_char(page->out, ']');
+}
+
+static void put_nodes(struct page *page)
+{
+	outbuf_string(page->out, ",\n\"nodes\":[");
+	for (size_t index = 0; index < page->tree.nodes.count; index++) {
+		const struct flame_node *node = &page->tree.nodes.items[index];
+		put_numbers(page->out, !index, (uint64_t[]){ index - node->parent, node->label }, 2);
+	}
+	outbuf_char(page->out, ']');
+}
+
+static void put_weights(struct page *page)
+{
+	VEC(struct sum) sums = { 0 };
+	CLEANUP(index_table_release) struct index_table table = { 0 };
+	VEC_FOR_EACH (weight, &page->tree.paths.weights) {
+		struct sum key = { .node = page->tree.node_of_path[weight->path],
+				   .event = flame_tree_event(&page->tree, weight),
+				   .side = weight->side };
+		if (key.event == NO_INDEX)
+			continue;
+		if (key.side == SIDE_PROFILE)
+			key.thread = (uint32_t)*u64_map_ensure(&page->thread_of_task, weight->entry->task,
+							       page->thread_of_task.entries.count);
+		uint64_t hash = hash_bytes(&key, offsetof(struct sum, samples));
+		struct sum *sum = NULL;
+		INDEX_TABLE_FOR_EACH (index, &table, hash)
+			if (memcmp(&sums.items[index], &key, offsetof(struct sum, samples)) == 0)
+				sum = &sums.items[index];
+		if (!sum) {
+			index_table_add(&table, hash, (uint32_t)sums.count);
+			sum = VEC_ADD(&sums);
+			*sum = key;
+		}
+		sum->samples += weight->entry->samples;
+		sum->period += weight->entry->period;
+	}
+	outbuf_string(page->out, ",\n\"weights\":[");
+	VEC_FOR_EACH (sum, &sums)
+		put_numbers(
+			page->out, sum == sums.items,
+			(uint64_t[]){ sum->node, sum->thread, sum->event * 2 + sum->side, sum->samples, sum->period },
+			5);
+	outbuf_char(page->out, ']');
+	VEC_RELEASE(&sums);
+}
+
+static void put_threads(struct page *page)
+{
+	outbuf_string(page->out, ",\n\"threads\":[");
+	VEC_FOR_EACH (entry, &page->thread_of_task.entries) {
+		const struct task *task = replay_task(page->graph->profile->replay, (uint32_t)entry->key);
+		CLEANUP(outbuf_release) struct outbuf comm = { 0 };
+		outbuf_safe(&comm, task->comm);
+		outbuf_printf(page->out, "%s[%d,%d,", entry->value ? "," : "", task->pid, task->tid);
+		outbuf_json(page->out, outbuf_text(&comm));
+		outbuf_char(page->out, ']');
+	}
+	outbuf_char(page->out, ']');
+}
+
+static void put_text_field(struct outbuf *out, const char *name, const char *text)
+{
+	outbuf_printf(out, ",\"%s\":", name);
+	outbuf_json(out, text ? text : "");
+}
+
+static void put_description(struct page *page)
+{
+	const struct flamegraph *graph = page->graph;
+	const struct recording *recording = replay_recording(graph->profile->replay);
+	struct time_span span = replay_totals(graph->profile->replay)->span;
+	struct outbuf *out = page->out;
+	outbuf_printf(out, "\"event\":%u,\"inverted\":%d,\"seconds\":%.3f,\"mergedShare\":%g,\"widestMergedShare\":%g",
+		      graph->event, graph->inverted, (double)(span.last - span.first) / NS_PER_SECOND,
+		      (double)page->tree.merged_samples / (double)page->tree.samples,
+		      (double)page->tree.widest_merged / (double)page->tree.samples);
+	put_text_field(out, "title", flamegraph_title(graph));
+	put_text_field(out, "host", features_string(&recording->features, FEATURE_HOSTNAME));
+	put_text_field(out, "baseline", graph->baseline ? replay_recording(graph->baseline->replay)->name : NULL);
+	outbuf_string(out, ",\n\"events\":[");
+	VEC_FOR_EACH (event, &recording->events) {
+		outbuf_printf(out, "%s{\"isTime\":%d", event == recording->events.items ? "" : ",",
+			      event_counts_time(event));
+		put_text_field(out, "name", event->name);
+		outbuf_char(out, '}');
+	}
+	outbuf_string(out, "],\n\"caveats\":[");
+	VEC_FOR_EACH (caveat, graph->caveats) {
+		if (caveat != graph->caveats->items)
+			outbuf_char(out, ',');
+		outbuf_json(out, *caveat);
+	}
+	outbuf_char(out, ']');
+}
+
+/* Copies the page up to `marker`, and returns what follows that. */
+static const char *copy_until(struct outbuf *out, const char *rest, const char *marker)
+{
+	const char *found = strstr(rest, marker);
+	outbuf_write(out, rest, (size_t)(found - rest));
+	return found + strlen(marker);
+}
+
+static void put_page(struct page *page)
+{
+	struct outbuf *out = page->out;
+	const char *rest = copy_until(out, flame_page_html, "/* style */");
+	outbuf_printf(out, "%s%s", flame_palette_css, flame_page_css);
+	rest = copy_until(out, rest, "\"profile\": null");
+	string_number(page, "");
+	put_description(page);
+	put_labels(page);
+	put_nodes(page);
+	put_weights(page);
+	put_threads(page);
+	rest = copy_until(out, rest, "/* scripts */");
+	outbuf_printf(out, "%s%s%s%s", flame_model_js, flame_graph_js, flame_page_js, rest);
+}
+
+struct error *flamegraph_write_html(const struct flamegraph *graph, struct outbuf *out)
+{
+	struct page page = { .graph = graph, .out = out };
+	struct error *err = flame_tree_init(&page.tree, graph, true);
+	if (!err)
+		put_page(&page);
+	flame_tree_release(&page.tree);
+	string_pool_release(&page.strings);
+	u64_map_release(&page.thread_of_task);
+	return err;
+}
