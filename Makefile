@@ -21,7 +21,7 @@ BUILTIN_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard builtin/*.c)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tests/unit/support/*.c)))
 
-.PHONY: all test test-unit test-cli test-corpus test-sanitized bench clean
+.PHONY: all test test-programs test-unit test-cli test-corpus test-sanitized bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/idperf
@@ -42,11 +42,13 @@ $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libidperf.a
 
 test: test-unit test-cli test-corpus
 
+test-programs: $(BUILD)/idperf $(UNIT_TESTS)
+
 test-unit: $(UNIT_TESTS)
 	@for test in $^; do DEBUGINFOD_URLS= $$test || exit 1; done
 
 test-cli: $(BUILD)/idperf
-	IDPERF=$(abspath $<) $(PYTEST) tests/cli $(TESTS)
+	IDPERF=$(abspath $<) PYTHONDONTWRITEBYTECODE=1 $(PYTEST) --numprocesses auto $(or $(TESTS),tests/cli)
 
 # Recordings from other people's machines, which are not part of the project.
 CORPUS ?= ../shared/corpus
@@ -57,7 +59,7 @@ test-sanitized:
 	$(MAKE) SANITIZE=address,undefined test
 
 bench: $(BUILD)/idperf
-	python3 -B scripts/bench/run.py $< $(BENCH)
+	python3 -B scripts/bench/run.py $< "$(BENCH)"
 
 clean:
 	$(RM) -r build
