@@ -57,10 +57,10 @@ static struct build_id_text id_name(const struct build_id *id)
 }
 
 /* Could a directory of this name lead elsewhere, or stand where a link or an entry's file belongs? */
-static bool is_reserved(const char *name, const char *parent)
+static bool is_reserved(const char *name, const char *parent, bool absolute)
 {
 	if (!parent)
-		return name[0] == '.';
+		return name[0] == '.' || (absolute && name[0] == '[');
 	struct entry_key key;
 	enum store_role role;
 	return text_equal(name, "..") || (strlen(parent) >= MIN_KEY_LENGTH && layout_parse_key(parent, &key) &&
@@ -75,7 +75,7 @@ char *layout_entry(const char *path, const struct entry_key *key)
 	for (char *rest = copy, *name; entry.size < MAX_ENTRY_PATH && (name = strsep(&rest, "/"));) {
 		if (!name[0] || text_equal(name, "."))
 			continue;
-		bool reserved = is_reserved(name, parent);
+		bool reserved = is_reserved(name, parent, path[0] == '/');
 		outbuf_printf(&entry, "%s%.*s/", reserved ? "_" : "", NAME_MAX - reserved, name);
 		parent = name;
 	}

@@ -62,6 +62,9 @@ static bool choose_by_id(struct search *search, const struct cached_files *files
 		if (!open_cached(search, file, true, &candidate) || !check_id(search, &candidate) ||
 		    !candidate.has_code)
 			continue;
+		/* What a container brought is never the kernel's, whatever id it claims. */
+		if (candidate.foreign && !file->same_path && search->identity->kind != BINARY_FILE)
+			continue;
 		int rank = 2 * file->same_path + !candidate.foreign;
 		if (rank == best_rank && search->identity->kind == BINARY_FILE) {
 			ambiguous |= !have_same_code(search, &best, &candidate);
