@@ -17,6 +17,9 @@ enum binary_kind {
 
 enum binary_kind mapping_kind(const struct record *record);
 
+/* "[snd_pcm]" for ".../snd-pcm.ko.xz". The caller frees it. */
+char *module_short_name(const char *path);
+
 struct inode_id {
 	uint32_t major, minor;
 	uint64_t inode; /* 0 when unknown */

@@ -44,6 +44,12 @@ void capture_record(struct capture *capture, const struct record *record, const 
 		    bool synthesized);
 
 /*
+ * A running task has anonymous code straight after a mapping of a file, and `record` is a synthesized MMAP2 that calls
+ * it more of that file. Do the live bytes bear that out, as they do for text that was moved onto huge pages?
+ */
+bool capture_finds_moved_text(const struct record *record);
+
+/*
  * Shows it a sample, which the recorder writes itself. The tracking rings have been drained since the sample was
  * taken, so its mappings are known.
  */
@@ -58,6 +64,9 @@ struct capture_status {
 	/* A large file is held open until its first hit, so the sample rings should be drained every 10 ms. */
 	bool wants_samples_soon;
 };
+
+/* Has a record since the last capture_poll() given cause to drain the sample rings within 10 ms? */
+bool capture_became_urgent(const struct capture *capture);
 
 /* Call after each pass over the sample rings. Writes the notes that have become known, and the summary. */
 struct capture_status capture_poll(struct capture *capture);

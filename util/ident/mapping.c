@@ -40,6 +40,18 @@ enum binary_kind mapping_kind(const struct record *record)
 	return starts_with(name, "[vdso") ? BINARY_VDSO : BINARY_OTHER;
 }
 
+char *module_short_name(const char *path)
+{
+	if (path[0] == '[')
+		return xstrdup(path);
+	const char *base = path_base(path);
+	const char *suffix = strstr(base, ".ko");
+	char *name = xasprintf("[%.*s]", (int)(suffix ? (size_t)(suffix - base) : strlen(base)), base);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
 static bool is_zero(const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)

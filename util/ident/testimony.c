@@ -205,18 +205,6 @@ static void add_note(struct testimony *testimony, const struct note *note)
 	testimony->origin.by_idperf |= note->kind != NOTE_STATS;
 }
 
-char *module_short_name(const char *path)
-{
-	if (path[0] == '[')
-		return xstrdup(path);
-	const char *base = path_base(path);
-	const char *suffix = strstr(base, ".ko");
-	char *name = xasprintf("[%.*s]", (int)(suffix ? (size_t)(suffix - base) : strlen(base)), base);
-	for (char *dash = name; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	return name;
-}
-
 /* perf lists the kernel under the path of its vmlinux when it has one. */
 static char *late_name(const struct build_id_entry *entry, bool guest)
 {

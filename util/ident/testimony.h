@@ -62,6 +62,3 @@ const struct jit_account *testimony_jit(const struct testimony *testimony, int32
 					struct time_span life);
 /* `name` is a user file's path, or the short name of a kernel or module. */
 const struct build_id *testimony_late_id(const struct testimony *testimony, const char *name, bool guest);
-
-/* "[snd_pcm]" for ".../snd-pcm.ko.xz". The caller frees it. */
-char *module_short_name(const char *path);

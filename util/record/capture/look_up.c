@@ -1,0 +1,58 @@
+#include "look_up.h"
+
+#include <sys/utsname.h>
+
+struct look_up {
+	struct keeper *keeper;
+	struct identity identity;
+};
+
+static void run_job(void *context)
+{
+	CLEANUP(freep) struct look_up *job = context;
+	struct keeper *keeper = job->keeper;
+	struct identity *identity = &job->identity;
+	struct utsname system;
+	uname(&system);
+	struct origin origin = {
+		.release = system.release, .same_machine = true, .same_boot = true, .by_idperf = true
+	};
+	CLEANUP(freep) char *module = identity->kind == BINARY_MODULE ? module_short_name(identity->path) : NULL;
+	identity->short_name = module ? module : path_base(identity->path);
+
+	owner_enter(keeper->options->owner);
+	if (!keeper->finder)
+		keeper->finder = finder_new(&keeper->options->finder);
+	CLEANUP(found_release) struct found found;
+	finder_find(keeper->finder, identity, &origin, FIND_SYMBOLS, &found);
+	/* The binary itself has been dealt with, and any failure to cache it told. */
+	if (identity->kind != BINARY_FILE || (found.cached && found.debug.fd >= 0))
+		keeper_report(keeper, store_found(keeper->finder, identity, &found, NULL), identity->path);
+	owner_leave(keeper->options->owner);
+}
+
+void look_up_and_cache(struct keeper *keeper, const struct file *file, const struct fingerprint *fingerprint)
+{
+	if (!keeper->cache_directory)
+		return;
+	const struct mmap_record *mmap = &file->sighting.mmap;
+	struct look_up *job = xmalloc(sizeof(*job));
+	*job = (struct look_up){ keeper,
+				 { .kind = file->kind,
+				   .path = mmap->name,
+				   .id_source = file->opened.id.size ? ID_MAPPED : ID_NONE,
+				   .id = file->opened.id,
+				   .executable = true,
+				   .pid = mmap->pid,
+				   .start = mmap->start } };
+	if (fingerprint) {
+		job->identity.fate = FILE_FINGERPRINTED;
+		job->identity.fingerprint = *fingerprint;
+	}
+	if (file->kind == BINARY_KERNEL) {
+		job->identity.path = LAYOUT_KERNEL;
+		job->identity.reference_symbol = strchr(mmap->name, ']') + 1;
+		job->identity.reference_address = mmap->pgoff;
+	}
+	job_queue_add(keeper->look_ups, run_job, job);
+}
