@@ -1,0 +1,161 @@
+"""Each kind of name, against perf and binutils."""
+
+import itertools
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import WORKLOADS, Sandbox, find_perf, need, need_root
+from perfdata import KERNEL, Recording
+from probing import LIBC, PID, functions, installed_debug_file, names, sections
+
+LIBSTDCXX = LIBC.with_name("libstdc++.so.6")
+
+
+def function_offsets(box: Sandbox, binary: Path, symbols: Path, *flags: str) -> dict[int, set[str]]:
+    text = sections(box, binary)[".text"]
+    return {address - text.address + text.offset: aliases for address, aliases in functions(box, symbols, *flags).items()
+            if 0 <= address - text.address < text.size}
+
+
+def test_libc_has_perfs_choice_of_aliases_and_versions(box: Sandbox, reference_perf: str) -> None:
+    debug_file = installed_debug_file(box, LIBC)
+    if not debug_file:
+        pytest.skip("needs libc6-dbg on x86-64")
+    offsets = list(function_offsets(box, LIBC, debug_file))
+    found = names(box, LIBC, offsets)
+    assert found == names(box, LIBC, offsets, tool=reference_perf)
+    assert len(found) > 2000 and any("@@GLIBC" in name for name in found)
+
+
+def test_dynamic_cxx_symbols_are_perfs(box: Sandbox, reference_perf: str) -> None:
+    if not LIBSTDCXX.exists():
+        pytest.skip("needs libstdc++ on x86-64")
+    offsets = list(function_offsets(box, LIBSTDCXX, LIBSTDCXX, "-D"))
+    found = names(box, LIBSTDCXX, offsets)
+    assert found == names(box, LIBSTDCXX, offsets, tool=reference_perf)
+    assert "operator new(unsigned long)" in found
+
+
+@pytest.mark.parametrize("scheme", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_names_are_perfs(box: Sandbox, reference_perf: str, scheme: list[str]) -> None:
+    need("rustc")
+    box.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    box.run("rustc", "-Clink-arg=-Wl,--build-id", *scheme, WORKLOADS / "inlines.rs", "-o", "app")
+    offsets = list(function_offsets(box, box / "app", box / "app"))
+    found = names(box, box / "app", offsets)
+    assert found == names(box, box / "app", offsets, tool=reference_perf)
+    assert "inlines::count_words" in found
+
+
+def called_stubs(box: Sandbox, binary: Path, objdump: str = "objdump") -> list[int]:
+    """The file offsets of the stubs that main calls, in order."""
+    code = box.run(objdump, "-d", binary).stdout.split("<main>:\n")[1].split("\n\n")[0]
+    targets = [int(target, 16) for target in re.findall(r"\t(?:call|bl)\s+(?:0x)?([0-9a-f]+) <", code)]
+    stubs = [section for name, section in sections(box, binary).items() if "plt" in name]
+    return [target - s.address + s.offset for target in targets for s in stubs if 0 <= target - s.address < s.size]
+
+
+@pytest.mark.parametrize("linker, flags", [
+    *itertools.product(["bfd", "gold", "lld", "mold"], ["", "-static", "-m32"]),
+    ("bfd", "-fcf-protection -Wl,-z,ibtplt"),
+    ("lld", "-fcf-protection -Wl,-z,force-ibt"),
+])
+def test_plt_stubs(box: Sandbox, linker: str, flags: str) -> None:
+    need(f"ld.{linker}")
+    binary = box / "app"
+    if box.run("gcc", WORKLOADS / "stubs.c", f"-fuse-ld={linker}", "-Wl,--build-id", *flags.split(), "-o", binary,
+               status=None).status:
+        pytest.skip(f"cannot link with {linker} {flags}")
+    expected = ["picked@plt"] if flags == "-static" else ["puts@plt", "picked@plt", "rand@plt", "system@plt"]
+    for distance in (0, 7):
+        assert names(box, binary, [offset + distance for offset in called_stubs(box, binary)]) == expected
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,-z,force-bti"]])
+def test_aarch64_plt_stubs(box: Sandbox, flags: list[str]) -> None:
+    need("ld.lld", "llvm-objdump")
+    (box / "calls.c").write_text("int f(void), g(void); int main(void) { return g() + f(); }")
+    binary = box.compile("app", box / "calls.c", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-shared",
+                         "-Wl,--build-id=sha1", *flags, compiler="clang")
+    offsets = [offset + distance for offset in called_stubs(box, binary, "llvm-objdump") for distance in (0, 12)]
+    assert names(box, binary, offsets) == ["g@plt", "g@plt", "f@plt", "f@plt"]
+
+
+def offsets_by_name(box: Sandbox, binary: Path) -> dict[str, int]:
+    return {name: offset for offset, aliases in function_offsets(box, binary, binary).items() for name in aliases}
+
+
+def test_mini_debug_info_adds_to_dynamic_symbols(box: Sandbox) -> None:
+    need("xz")
+    offsets = offsets_by_name(box, box.spinner("full", "hidden_function", "-rdynamic"))
+    box.shell("objcopy --only-keep-debug full debug && objcopy -S --keep-symbol=hidden_function debug mini && xz mini && "
+              "objcopy -S --add-section .gnu_debugdata=mini.xz full app && rm full debug")
+    assert names(box, box / "app", [offsets["hidden_function"], offsets["main"]]) == ["hidden_function", "main"]
+
+
+def test_a_symbol_without_a_size_stops_at_the_next_function(box: Sandbox) -> None:
+    offsets = offsets_by_name(box, box.spinner("full", "lost"))
+    text = sections(box, box / "full")[".text"]
+    label = re.search(r"^(\w+) t frame_dummy$", box.run("nm", "full").stdout, re.M)
+    assert label
+    box.run("objcopy", "-S", "--keep-symbol=frame_dummy", "full", "app")
+    label_offset = int(label[1], 16) - text.address + text.offset
+    assert label_offset < offsets["lost"]
+    assert names(box, box / "app", [label_offset + 1, offsets["lost"]]) == ["frame_dummy", "[unknown]"]
+
+
+def test_go_functions_keep_their_names_when_stripped(box: Sandbox) -> None:
+    need("go")
+    shutil.copy(WORKLOADS / "inlines.go", box.path)
+    box.env["GOCACHE"] = box.run("env", f"HOME={Path.home()}", "go", "env", "GOCACHE").stdout.strip()
+    box.run("go", "build", "-ldflags=-B 0x" + "ab" * 20, "-o", "full", "inlines.go")
+    offsets = offsets_by_name(box, box / "full")
+    box.run("strip", "full", "-o", "app")
+    wanted = ["main.work", "runtime.mallocgc", "fmt.(*pp).doPrintln"]
+    assert names(box, box / "app", [offsets[name] + 1 for name in wanted]) == wanted
+
+
+def test_kernel_names_are_perfs(box: Sandbox, reference_perf: str) -> None:
+    need_root()
+    listing = Path("/proc/kallsyms").read_text()
+    (box / "kallsyms").write_text(listing)
+    start, end = (int(listing.split(f" T {name}\n")[0][-16:], 16) for name in ("_text", "_etext"))
+    made = Recording().mmap(-1, start, end - start, "[kernel.kallsyms]_text", pgoff=start, mode=KERNEL).comm(PID, "app")
+    for address in range(start, end, (end - start) // 3000):
+        made.sample(PID, address, mode=KERNEL)
+    (box / "perf.data").write_bytes(made.file())
+    words = ("script", "-F", "ip,sym,symoff", "--kallsyms", "kallsyms")
+    found = box.idperf(*words).stdout.split()
+    assert found == box.run(reference_perf, *words).stdout.split()
+    assert len(set(found)) > 4000
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_node(box: Sandbox, flag: str) -> None:
+    need("node")
+    box.record("-k", "1", "node", flag, WORKLOADS / "hot.js", tool=find_perf(reference=False))
+    pid = box.idperf("script", "-F", "pid").stdout.split()[-1]
+    try:
+        lines = box.idperf("script", "-F", "ip,sym,srcline").stdout
+    finally:
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    hot = re.findall(r"\*hot .*hot.js:2.*\n(?:  (\S+))?", lines)
+    assert len(hot) > 200
+    if flag == "--perf-prof":
+        assert hot.count("hot.js:4") + hot.count("hot.js:5") > len(hot) * 0.9
+
+
+def test_java(box: Sandbox) -> None:
+    need("java", "javac")
+    box.run("javac", "-d", ".", WORKLOADS / "Hot.java")
+    box.record("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:CompileCommand=dontinline,Hot::hot",
+               "Hot", tool=find_perf(reference=False))
+    pid = box.idperf("script", "-F", "pid").stdout.split()[-1]
+    try:
+        assert box.idperf("script", "-F", "ip,sym").stdout.count("long Hot.hot(int)") > 200
+    finally:
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
