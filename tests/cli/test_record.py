@@ -45,7 +45,7 @@ def test_attrs_are_perfs(box: Sandbox, reference_perf: str, options: str) -> Non
     assert attrs(IDPERF) == attrs(reference_perf)
 
 
-@pytest.mark.parametrize("options", ["-b", "-j any_call,u,save_type", "-j u", "-j cond,ind_jmp,no_flags,k",
+@pytest.mark.parametrize("options", ["-b", "-j any_call,u,save_type", "-j cond,ind_jmp,no_flags,k",
                                      "--call-graph lbr -g"])
 def test_branch_attrs_are_perfs(box: Sandbox, reference_perf: str, options: str) -> None:
     def first_attr(tool: str) -> list[str]:

@@ -144,14 +144,16 @@ TEST(bad_events_say_why)
 
 TEST(random_text_is_parsed_or_refused)
 {
-	static const char *const pieces[] = { "cycles", "cpu", "mem", "r1", "{", "}", "/", ":", ",", "'", "=", "u", "1", "name" };
+	static const char *const pieces[] = { "cycles", "cpu", "mem", "r1", "{", "}", "/",
+					      ":",	",",   "'",   "=",  "u", "1", "name" };
 	uint64_t seed = 1;
 	for (int round = 0; round < 3000; round++) {
 		CLEANUP(outbuf_release) struct outbuf text = { 0 };
 		for (uint64_t left = random_next(&seed) % 8; left; left--)
 			outbuf_string(&text, pieces[random_next(&seed) % ARRAY_SIZE(pieces)]);
 		SELECTIONS(list);
-		CLEANUP(error_freep) struct error *err = selection_parse(&list, outbuf_text(&text), round % 2 ? plain : hybrid);
+		CLEANUP(error_freep)
+		struct error *err = selection_parse(&list, outbuf_text(&text), round % 2 ? plain : hybrid);
 		assert_true(err || list.count);
 	}
 }
@@ -159,7 +161,8 @@ TEST(random_text_is_parsed_or_refused)
 TEST(groups_modifiers_and_names)
 {
 	SELECTIONS(list);
-	assert_ok(selection_parse(&list, "mem:0x10/2:x,pair{cycles:pp,cpu/event=1,name='a,b'/k}:uD,uncore/event=1/", plain));
+	assert_ok(selection_parse(&list, "mem:0x10/2:x,pair{cycles:pp,cpu/event=1,name='a,b'/k}:uD,uncore/event=1/",
+				  plain));
 	assert_int_equal(list.count, 4);
 	const struct selection *events = list.items;
 	assert_true(events[0].attr.bp_type == HW_BREAKPOINT_X && events[0].attr.bp_len == 2);
@@ -178,8 +181,15 @@ TEST(each_kind_of_core_gets_its_own_event)
 {
 	SELECTIONS(list);
 	assert_ok(selection_parse(&list, "instructions:u,faults,slots,{r3c,cs},cpu_atom/cycles/", hybrid));
-	static const char *const names[] = { "cpu_atom/instructions/u", "cpu_core/instructions/u", "faults", "cpu_core/slots/",
-					     "cpu_atom/r3c/", "cs", "cpu_core/r3c/", "cs", "cpu_atom/cycles/" };
+	static const char *const names[] = { "cpu_atom/instructions/u",
+					     "cpu_core/instructions/u",
+					     "faults",
+					     "cpu_core/slots/",
+					     "cpu_atom/r3c/",
+					     "cs",
+					     "cpu_core/r3c/",
+					     "cs",
+					     "cpu_atom/cycles/" };
 	assert_int_equal(list.count, ARRAY_SIZE(names));
 	for (size_t i = 0; i < list.count; i++)
 		assert_string_equal(list.items[i].name, names[i]);
@@ -217,7 +227,8 @@ TEST(terms_override_the_options)
 	SELECTIONS(list);
 	struct sampling_options options = { .period = 7, .stacks = true, .call_graph = { CALL_GRAPH_FP, 8192, 0 } };
 	assert_ok(configure(&list, options,
-			    "cycles,cs/period=3,call-graph=no/,faults/freq=99,call-graph=dwarf,stack-size=100/", EM_X86_64));
+			    "cycles,cs/period=3,call-graph=no/,faults/freq=99,call-graph=dwarf,stack-size=100/",
+			    EM_X86_64));
 	const struct selection *events = list.items;
 	assert_true(!events[0].attr.freq && events[0].attr.sample_period == 7 && events[1].attr.sample_period == 3);
 	assert_int_equal(events[0].attr.sample_type, USUAL_FIELDS | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN);
@@ -240,8 +251,8 @@ TEST(only_the_leader_samples_a_group_that_it_reads)
 TEST(frame_pointer_stacks_on_aarch64_have_the_link_register)
 {
 	SELECTIONS(list);
-	assert_ok(configure(&list, (struct sampling_options){ .stacks = true, .call_graph.mode = CALL_GRAPH_FP }, "cycles",
-			    EM_AARCH64));
+	assert_ok(configure(&list, (struct sampling_options){ .stacks = true, .call_graph.mode = CALL_GRAPH_FP },
+			    "cycles", EM_AARCH64));
 	assert_int_equal(list.items[0].attr.sample_regs_user, 1 << 30);
 }
 
@@ -251,7 +262,8 @@ TEST(a_frequency_over_the_limit_is_lowered_or_refused)
 	SELECTIONS(refused);
 	assert_ok(configure(&lowered, (struct sampling_options){ .frequency = FREQUENCY_MAX }, "cycles", EM_X86_64));
 	assert_int_equal(lowered.items[0].attr.sample_freq, MAX_FREQUENCY);
-	assert_fails(configure(&refused, (struct sampling_options){ .frequency = MAX_FREQUENCY + 1, .strict_frequency = true },
+	assert_fails(configure(&refused,
+			       (struct sampling_options){ .frequency = MAX_FREQUENCY + 1, .strict_frequency = true },
 			       "cycles", EM_X86_64),
 		     "kernel.perf_event_max_sample_rate is 50000");
 }
@@ -264,7 +276,8 @@ TEST(modules_get_their_files_and_do_not_overlap)
 			     "own 8192 0 - Live 0xffffffffc0020000 (OE)\n",
 			     folder, &modules);
 	assert_int_equal(modules.count, 3);
-	assert_true(starts_with(modules.items[0].path, folder) && ends_with(modules.items[0].path, "/fs/ext4/ext4.ko.xz"));
+	assert_true(starts_with(modules.items[0].path, folder) &&
+		    ends_with(modules.items[0].path, "/fs/ext4/ext4.ko.xz"));
 	assert_true(modules.items[0].start == 0xffffffffc0001000 && modules.items[0].size == 0x8000);
 	assert_true(ends_with(modules.items[1].path, "/snd-hda.ko") && modules.items[1].size == 4096);
 	assert_string_equal(modules.items[2].path, "[own]");

@@ -36,7 +36,8 @@ static int load_types(void)
 		struct types types;
 		char names[sizeof(NAMES)];
 	} btf = {
-		{ BTF_MAGIC, BTF_VERSION, 0, sizeof(btf.header), 0, sizeof(btf.types), sizeof(btf.types), sizeof(NAMES) },
+		{ BTF_MAGIC, BTF_VERSION, 0, sizeof(btf.header), 0, sizeof(btf.types), sizeof(btf.types),
+		  sizeof(NAMES) },
 		{ { INT_NAME, BTF_KIND_INT << KIND_SHIFT, { sizeof(int) } },
 		  32,
 		  { 0, BTF_KIND_FUNC_PROTO << KIND_SHIFT, { 1 } },

@@ -83,6 +83,8 @@ static bool relax(struct selection *selection, int number)
 		attr->exclude_guest &= selection->has_guest_choice;
 	} else if (number == EINVAL && attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) {
 		attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_HW_INDEX; /* before Linux 5.7 */
+	} else if (number == EINVAL && attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT) {
+		attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT; /* before Linux 5.12 */
 	} else if (number == EINVAL && attr->inherit && attr->sample_type & PERF_SAMPLE_READ) {
 		attr->inherit = false; /* before Linux 6.12 */
 	} else if (absent && is_cycles(attr) && !(attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&

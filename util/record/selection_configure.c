@@ -46,7 +46,7 @@ static uint64_t chosen_fields(const struct sampling_options *options, const stru
 		{ fields->address, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC },
 		{ fields->period, PERF_SAMPLE_PERIOD },
 		{ fields->raw, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU },
-		{ fields->weight, PERF_SAMPLE_WEIGHT },
+		{ fields->weight, PERF_SAMPLE_WEIGHT_STRUCT },
 		{ fields->identifier, PERF_SAMPLE_IDENTIFIER },
 		{ fields->cgroup, PERF_SAMPLE_CGROUP },
 		{ fields->physical_address, PERF_SAMPLE_PHYS_ADDR },
@@ -214,7 +214,7 @@ struct error *selection_configure(struct selection_list *list, const struct samp
 			attr->sample_type |= PERF_SAMPLE_ID;
 		configure_group_reading(selection, leader);
 		if (options->no_samples)
-			attr->sample_period = attr->freq = 0;
+			attr->sample_period = 0;
 		attr->context_switch = options->switch_events && selection->position == 0;
 	}
 	return NULL;

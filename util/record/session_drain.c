@@ -47,7 +47,7 @@ struct drain {
 	struct ring_scratch scratch;
 };
 
-static struct error *watch_signals(struct session *session)
+struct error *session_watch_signals(struct session *session)
 {
 	sigset_t signals;
 	sigemptyset(&signals);
@@ -289,6 +289,9 @@ static void start(struct drain *drain)
 		VEC_FOR_EACH (ring, lists[i])
 			VEC_PUSH(&drain->polled, { ring->fd, POLLIN, 0 });
 
+	take_signals(drain);
+	if (drain->over || drain->deadline)
+		return;
 	if (session->options->switch_times.count)
 		log_info("Events disabled");
 	else if (session->target.kind != TARGET_WORKLOAD)
@@ -298,7 +301,6 @@ static void start(struct drain *drain)
 	drain->start = monotonic_ns();
 	drain->burst_start = session->tracking.rings_doorbell ? 0 : drain->start;
 	drain->next_pass = drain->start + URGENT_PASS_INTERVAL_MS * NS_PER_MS;
-	take_signals(drain); /* the workload may have been killed while it waited */
 }
 
 static void check_size(struct drain *drain)
@@ -315,7 +317,6 @@ static void check_size(struct drain *drain)
 
 struct error *session_drain(struct session *session)
 {
-	TRY(watch_signals(session));
 	TRY(raise_priority(session->options));
 	CLEANUP(freep) struct drain *drain = xcalloc(1, sizeof(*drain));
 	drain->session = session;

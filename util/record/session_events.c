@@ -103,7 +103,9 @@ static struct error *attach(struct session *session)
 	session->tracker = tracker_new(&session->tracking, &session->rings);
 	if (whole_cpus)
 		TRY(tracker_attach(session->tracker, ANY_TASK));
-	return target_attach(target, &session->counters, session->tracker, whole_cpus);
+	TRY(target_attach(target, &session->counters, session->tracker, whole_cpus));
+	event_show_attr(&session->tracking.attr);
+	return NULL;
 }
 
 struct error *session_open_events(struct session *session)

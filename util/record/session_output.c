@@ -91,18 +91,28 @@ static void synthesize_tasks(struct session *session)
 			    synthesizer->unreadable);
 }
 
+static struct error *open_output(struct session *session)
+{
+	/* Opening a FIFO waits for its reader, and Ctrl-C must end that wait. */
+	struct stat status;
+	bool may_wait = stat(session->output, &status) == 0 && S_ISFIFO(status.st_mode);
+	if (!may_wait)
+		TRY(session_watch_signals(session));
+	struct writer_options options = { .path = session->output,
+					  .compression_level = session->options->compression_level };
+	owner_enter(session->owner);
+	struct error *err = writer_open(&options, &session->writer);
+	owner_leave(session->owner);
+	return may_wait && !err ? session_watch_signals(session) : err;
+}
+
 struct error *session_begin_output(struct session *session)
 {
 	describe_events(session);
 	features_describe_machine(&session->features, &session->target.online_cpus);
 	features_describe_run(&session->features, session->options->command_line, &session->events);
 
-	struct writer_options options = { .path = session->output,
-					  .compression_level = session->options->compression_level };
-	owner_enter(session->owner);
-	struct error *err = writer_open(&options, &session->writer);
-	owner_leave(session->owner);
-	TRY(err);
+	TRY(open_output(session));
 	TRY(writer_begin(session->writer, &session->events, &session->features));
 	session->capture =
 		capture_new(&session->capture_options, session->writer, &session->events, &session->features);

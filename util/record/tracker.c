@@ -76,7 +76,6 @@ struct tracker *tracker_new(const struct tracker_options *options, struct rings 
 	tracker->doorbells = &rings->doorbells;
 	tracker->states = xcalloc(tracker->rings->count, sizeof(*tracker->states));
 	tracker->next_pruning = FIRST_PRUNING;
-	event_show_attr(&tracker->options.attr);
 	return tracker;
 }
 
