@@ -3,7 +3,6 @@
 #include "pmu.h"
 
 #include "base/file.h"
-#include "base/table.h"
 
 #include <fcntl.h>
 #include <sys/sysinfo.h>
@@ -61,19 +60,17 @@ static void describe_processor(struct features *features)
 /* The distinct sets of CPUs that share something. A set is read once, from its first CPU. */
 static void put_siblings(struct outbuf *body, const struct cpu_list *cpus, const char *file)
 {
-	CLEANUP(u64_map_release) struct u64_map seen = { 0 };
+	CLEANUP(freep) bool *seen = xcalloc(CPU_LIST_LIMIT, sizeof(*seen));
 	CLEANUP(outbuf_release) struct outbuf sets = { 0 };
 	uint32_t count = 0;
 	VEC_FOR_EACH (cpu, cpus) {
-		char *text = u64_map_find(&seen, (uint64_t)*cpu) ?
-				     NULL :
-				     system_read(CPU_ROOT "/cpu%d/topology/%s", *cpu, file);
+		char *text = seen[*cpu] ? NULL : system_read(CPU_ROOT "/cpu%d/topology/%s", *cpu, file);
 		if (!text)
 			continue;
 		CLEANUP(cpu_list_release) struct cpu_list siblings = { 0 };
 		error_free(cpu_list_parse(text, &siblings));
 		VEC_FOR_EACH (sibling, &siblings)
-			u64_map_ensure(&seen, (uint64_t)*sibling, 0);
+			seen[*sibling] = true;
 		put_read_text(&sets, text);
 		count++;
 	}

@@ -271,6 +271,8 @@ static struct error *wait_and_drain(struct drain *drain)
 		return NULL;
 	if (!ring_is_filling && now < drain->next_pass) {
 		drain_tracking(drain);
+		if (capture_became_urgent(session->capture))
+			drain->next_pass = MIN(drain->next_pass, now + URGENT_PASS_INTERVAL_MS * NS_PER_MS);
 		return NULL;
 	}
 	session->totals.wakeups++;

@@ -43,8 +43,8 @@ static void start_record(struct outbuf *bytes, uint32_t type, uint16_t misc, con
 	outbuf_write(bytes, body, size);
 }
 
-/* Ends the record that was started, with `name` unless that is NULL, and hands it on. */
-static void emit(struct synthesizer *synthesizer, const char *name, const struct inode_id *inode)
+/* Ends the record that was started, with `name` unless that is NULL. */
+static struct record end_record(struct synthesizer *synthesizer, const char *name)
 {
 	struct outbuf *bytes = &synthesizer->bytes;
 	if (name) {
@@ -52,7 +52,12 @@ static void emit(struct synthesizer *synthesizer, const char *name, const struct
 		outbuf_fill(bytes, 0, WORD - bytes->size % WORD);
 	}
 	trailer_append(bytes, 0, synthesizer->attr->sample_type, &(struct trailer){ .time = synthesizer->time });
-	struct record record = record_at(bytes->data, synthesizer->time);
+	return record_at(bytes->data, synthesizer->time);
+}
+
+static void emit(struct synthesizer *synthesizer, const char *name, const struct inode_id *inode)
+{
+	struct record record = end_record(synthesizer, name);
 	capture_record(synthesizer->capture, &record, inode, true);
 }
 
@@ -160,34 +165,66 @@ static void restore_newlines(char *name)
 	}
 }
 
+struct maps_line {
+	struct mapping_body body;
+	const char *name;
+};
+
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE NAME */
-static void emit_maps_line(struct synthesizer *synthesizer, pid_t pid, char *line)
+static bool parse_maps_line(char *line, pid_t pid, struct maps_line *ret)
 {
 	static const char all_permissions[] = "rwxp";
 	struct mapping_body body = { .pid = pid, .tid = pid, .start = strtoull(line, &line, 16) };
 	if (*line != '-')
-		return;
+		return false;
 	body.size = strtoull(line + 1, &line, 16) - body.start;
 	if (strlen(line) < sizeof(all_permissions))
-		return;
+		return false;
 	const char *permissions = line + 1;
 	body.prot = (permissions[0] == 'r' ? PROT_READ : 0) | (permissions[1] == 'w' ? PROT_WRITE : 0) |
 		    (permissions[2] == 'x' ? PROT_EXEC : 0);
 	body.flags = permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	bool is_code = body.prot & PROT_EXEC;
-	if (!is_code && !(synthesizer->attr->mmap_data && body.prot & PROT_READ))
-		return;
 	body.pgoff = strtoull(line + sizeof(all_permissions), &line, 16);
 	body.inode.major = (uint32_t)strtoul(line, &line, 16);
 	body.inode.minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
 	body.inode.inode = strtoull(line, &line, 10);
 	char *name = line + strspn(line, " ");
 	restore_newlines(name);
-	bool anonymous = !*name || starts_with(name, "[anon:");
-	if (anonymous)
-		body.pgoff = body.start;
-	emit_mapping(synthesizer, PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA), &body,
-		     anonymous ? "//anon" : name);
+	*ret = (struct maps_line){ body, name };
+	if (!*name || starts_with(name, "[anon:")) {
+		ret->name = "//anon";
+		ret->body.pgoff = body.start;
+	}
+	return true;
+}
+
+/* Anonymous code that carries on from a file's mapping may be that file's text, moved onto huge pages. */
+static void recognize_moved_text(struct synthesizer *synthesizer, struct maps_line *line,
+				 const struct maps_line *before)
+{
+	if (!before->body.inode.inode || before->body.start + before->body.size != line->body.start ||
+	    !(text_equal(line->name, "//anon") || starts_with(line->name, "/anon_hugepage")))
+		return;
+	struct maps_line as_file = { line->body, before->name };
+	as_file.body.inode = before->body.inode;
+	as_file.body.pgoff = before->body.pgoff + before->body.size;
+	start_record(&synthesizer->bytes, RECORD_MMAP2, PERF_RECORD_MISC_USER, &as_file.body, sizeof(as_file.body));
+	struct record record = end_record(synthesizer, as_file.name);
+	if (capture_finds_moved_text(&record))
+		*line = as_file;
+}
+
+static void emit_maps_lines(struct synthesizer *synthesizer, pid_t pid, char *lines)
+{
+	struct maps_line line, before = { 0 };
+	for (char *text; (text = strsep(&lines, "\n")) && parse_maps_line(text, pid, &line); before = line)
+		if (line.body.prot & PROT_EXEC) {
+			recognize_moved_text(synthesizer, &line, &before);
+			emit_mapping(synthesizer, PERF_RECORD_MISC_USER, &line.body, line.name);
+		} else if (synthesizer->attr->mmap_data && line.body.prot & PROT_READ) {
+			emit_mapping(synthesizer, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_DATA, &line.body,
+				     line.name);
+		}
 }
 
 static void emit_maps(struct synthesizer *synthesizer, pid_t pid, const struct id_list *threads)
@@ -204,8 +241,7 @@ static void emit_maps(struct synthesizer *synthesizer, pid_t pid, const struct i
 		}
 	}
 	outbuf_text(&maps);
-	for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));)
-		emit_maps_line(synthesizer, pid, line);
+	emit_maps_lines(synthesizer, pid, maps.data);
 }
 
 void synthesize_process(struct synthesizer *synthesizer, pid_t pid)
