@@ -1,3 +1,5 @@
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Iterator
 
@@ -5,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Sandbox, find_perf
+from harness import IDPERF, Sandbox, find_perf, need, need_root
 
 
 @pytest.fixture
@@ -26,3 +28,17 @@ def perf(request: pytest.FixtureRequest) -> str:
 def reference_perf() -> str:
     """The newest perf, whose output ours follows."""
     return find_perf(reference=True)
+
+
+@pytest.fixture
+def public(box: Sandbox) -> Iterator[Path]:
+    """Moves the sandbox to a folder of nobody's, with a copy of idperf."""
+    need_root()
+    need("setpriv")
+    with tempfile.TemporaryDirectory() as name:
+        box.path = box.home = Path(name)
+        box.cache = box.home / ".debug"
+        box.env["HOME"] = name
+        shutil.chown(name, "nobody")
+        shutil.copy(IDPERF, box / "idperf")
+        yield box.path
