@@ -45,6 +45,19 @@ static inline uint32_t index_table_probe(const struct index_table *table, uint32
 	for (uint32_t index##_hash = (uint32_t)(hash), index##_position = index##_hash, index; \
 	     (index = index_table_probe(table, index##_hash, &index##_position)) != NO_INDEX;)
 
+/* For fetching memory ahead: where a look-up of `hash` starts, and the first item that it would compare. */
+static inline void index_table_prefetch(const struct index_table *table, uint64_t hash)
+{
+	if (table->slots)
+		__builtin_prefetch(&table->slots[hash & table->mask]);
+}
+
+static inline uint32_t index_table_first(const struct index_table *table, uint64_t hash)
+{
+	uint32_t position = (uint32_t)hash;
+	return index_table_probe(table, position, &position);
+}
+
 void index_table_add(struct index_table *table, uint64_t hash, uint32_t index);
 void index_table_remove(struct index_table *table, uint64_t hash, uint32_t index);
 void index_table_release(struct index_table *table);

@@ -41,8 +41,8 @@ struct names *names_new(struct replay *replay, const struct names_options *optio
 void names_free(struct names *names);
 DEFINE_FREEP(names);
 
-/* Starts loading the symbols of a frame's binary in the background, if there is a processor to spare. */
-void names_prefetch(struct names *names, uint32_t frame);
+/* Starts loading, in the background, the binaries that frames have come to lie in since the last call. */
+void names_prefetch(struct names *names);
 
 /* Names every frame so far, several binaries at a time. Without it, frames are named one by one as they are used. */
 void names_resolve_all(struct names *names);

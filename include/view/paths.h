@@ -35,6 +35,7 @@ struct paths {
 	/* Set before adding. */
 	bool by_name; /* functions of one name are one label, whatever their binaries */
 	bool from_command; /* each path starts with its thread's name */
+	bool joins_unnamed; /* a run of unnamed frames in one binary is one frame */
 	bool from_leaf; /* each path is turned round */
 
 	VEC(struct label) labels;

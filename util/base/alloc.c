@@ -1,8 +1,12 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+enum { HUGE_ALLOCATION = 4 << 20 };
 
 void *alloc_checked(void *memory)
 {
@@ -13,19 +17,31 @@ void *alloc_checked(void *memory)
 	return memory;
 }
 
+/* Large tables are read at random, where huge pages spare most TLB misses, and most page faults too. */
+static void *prefer_huge_pages(void *memory, size_t size)
+{
+	if (size >= HUGE_ALLOCATION) {
+		/* Advice for only a part of malloc's mapping would split it, and realloc could then no longer move it.
+		 */
+		size_t before = (uintptr_t)memory % (size_t)getpagesize();
+		madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+	}
+	return memory;
+}
+
 void *xmalloc(size_t size)
 {
-	return alloc_checked(malloc(MAX(size, 1)));
+	return prefer_huge_pages(alloc_checked(malloc(MAX(size, 1))), size);
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return alloc_checked(calloc(MAX(count, 1), MAX(size, 1)));
+	return prefer_huge_pages(alloc_checked(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)
 {
-	return alloc_checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+	return prefer_huge_pages(alloc_checked(reallocarray(memory, MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *xmemdup(const void *memory, size_t size)

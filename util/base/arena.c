@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { FIRST_BLOCK_SIZE = 4096, LAST_BLOCK_SIZE = 1 << 20 };
+enum { FIRST_BLOCK_SIZE = 4096, LAST_BLOCK_SIZE = 16 << 20 };
 
 struct arena_block {
 	struct arena_block *previous;

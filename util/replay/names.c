@@ -29,6 +29,7 @@ struct names {
 	struct index_table function_table;
 	struct string_pool files;
 	struct job_queue *prefetches;
+	uint32_t prefetched_frames;
 	struct outbuf scratch;
 	struct arena arena;
 };
@@ -150,9 +151,8 @@ static void run_prefetch(void *context)
 	binary_load_ahead(prefetch->binary, prefetch->offset);
 }
 
-void names_prefetch(struct names *names, uint32_t frame)
+static void prefetch_binary(struct names *names, const struct frame *at)
 {
-	const struct frame *at = replay_frame(names->replay, frame);
 	if (at->binary == NO_INDEX || named_binary(names, at->binary)->prefetched)
 		return;
 	/* A JIT map may still be growing, and a survey would cost more than the head start gains. */
@@ -162,6 +162,12 @@ void names_prefetch(struct names *names, uint32_t frame)
 	named_binary(names, at->binary)->prefetched = true;
 	struct prefetch prefetch = { state_of(names, at->binary), at->offset };
 	job_queue_add(names->prefetches, run_prefetch, arena_memdup(&names->arena, &prefetch, sizeof(prefetch)));
+}
+
+void names_prefetch(struct names *names)
+{
+	while (names->prefetched_frames < names->replay->frames.count)
+		prefetch_binary(names, &names->replay->frames.items[names->prefetched_frames++]);
 }
 
 static void ask(const struct names_options *options, const struct binary *binary, struct arena *arena,

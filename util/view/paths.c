@@ -117,6 +117,12 @@ static void reverse(uint32_t *labels, size_t count)
 	}
 }
 
+static bool is_repeated_gap(const struct adder *adder, uint32_t label)
+{
+	return adder->sequence.count && adder->sequence.items[adder->sequence.count - 1] == label &&
+	       adder->paths->joins_unnamed && adder->paths->labels.items[label].kind == LABEL_UNNAMED;
+}
+
 static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
 {
 	adder->sequence.count = 0;
@@ -128,7 +134,8 @@ static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
 		if (UNLIKELY(!frame->labels))
 			label_frame(adder, stack.frames[i]);
 		frame->samples += entry->samples;
-		VEC_PUSH(&adder->sequence, frame->outermost);
+		if (!is_repeated_gap(adder, frame->outermost))
+			VEC_PUSH(&adder->sequence, frame->outermost);
 		for (uint32_t inner = 1; inner < frame->count; inner++)
 			VEC_PUSH(&adder->sequence, frame->labels[inner]);
 	}
@@ -153,6 +160,21 @@ static void note_hottest_places(const struct adder *adder)
 	}
 }
 
+/* An entry's stack, its frames and their labels lie far apart, so each is asked for a few entries before its use. */
+static void fetch_ahead(const struct adder *adder, size_t index)
+{
+	enum { STEP = 4 };
+	const struct profile *profile = adder->profile;
+	if (index + 3 * STEP >= profile->entries.count)
+		return;
+	const struct profile_entry *entry = &profile->entries.items[index];
+	__builtin_prefetch(&profile->stacks.items[entry[3 * STEP].stack]);
+	__builtin_prefetch(profile_stack(profile, &entry[2 * STEP]).frames);
+	struct stack stack = profile_stack(profile, &entry[STEP]);
+	for (uint32_t i = 0; i < MIN(stack.depth, STEP); i++)
+		__builtin_prefetch(&adder->frames[stack.frames[i]]);
+}
+
 void paths_add(struct paths *paths, const struct profile *profile, uint32_t event)
 {
 	struct adder adder = {
@@ -162,9 +184,11 @@ void paths_add(struct paths *paths, const struct profile *profile, uint32_t even
 		.label_of_function = xcalloc(names_function_count(profile->names), sizeof(*adder.label_of_function)),
 	};
 	VEC_RESERVE(&paths->weights, profile->entries.count);
-	VEC_FOR_EACH (entry, &profile->entries)
+	VEC_FOR_EACH (entry, &profile->entries) {
+		fetch_ahead(&adder, (size_t)(entry - profile->entries.items));
 		if (!entry->filtered && (event == NO_INDEX || entry->event == event))
 			VEC_PUSH(&paths->weights, { path_of(&adder, entry), paths->side_count, entry });
+	}
 	note_hottest_places(&adder);
 	paths->side_count++;
 

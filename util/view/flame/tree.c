@@ -166,6 +166,7 @@ struct error *flame_tree_init(struct flame_tree *tree, const struct flamegraph *
 	/* Two builds share no addresses, and need not even share the program's name. */
 	*tree = (struct flame_tree){ .paths = { .by_name = graph->baseline != NULL,
 						.from_command = !graph->baseline,
+						.joins_unnamed = true,
 						.from_leaf = graph->inverted && !all_events } };
 	paths_add(&tree->paths, graph->profile, all_events ? NO_INDEX : graph->event);
 	if (graph->baseline) {
