@@ -2,25 +2,10 @@
 
 #include <libdeflate.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 /* Debug sections compress five or ten to one, and zlib can do no better than about this. */
 #define MAX_COMPRESSION_RATIO 1024
-
-#define HUGE_PAGE_SIZE (2 << 20)
-
-/* Faulting small pages in takes about as long as the inflating. */
-static uint8_t *allocate(size_t size)
-{
-	void *bytes;
-	if (size < HUGE_PAGE_SIZE)
-		return malloc(size);
-	if (posix_memalign(&bytes, HUGE_PAGE_SIZE, size))
-		return NULL;
-	madvise(bytes, size, MADV_HUGEPAGE);
-	return bytes;
-}
 
 static bool inflate_into(const struct packed_bytes *packed, uint8_t *into)
 {
@@ -39,7 +24,7 @@ uint8_t *inflate_whole(const struct packed_bytes *packed)
 {
 	if (!packed->inflated_size || packed->inflated_size / MAX_COMPRESSION_RATIO > packed->size)
 		return NULL;
-	uint8_t *inflated = allocate(packed->inflated_size);
+	uint8_t *inflated = malloc(packed->inflated_size);
 	if (inflated && inflate_into(packed, inflated))
 		return inflated;
 	free(inflated);
