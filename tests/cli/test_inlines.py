@@ -1,14 +1,15 @@
 """Inlined calls and lines, against llvm-symbolizer."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Optional, Sequence
 
 import pytest
 
-from harness import WORKLOADS, Sandbox, need
-from probing import LIBC, Chain, chains, installed_debug_file, llvm_chains, sections
+from harness import IDPERF, WORKLOADS, Sandbox, need
+from probing import LIBC, Chain, chains, installed_debug_file, llvm_chains, record_offsets, sections
 
 ADDRESS_COUNT = 3000
 
@@ -133,3 +134,12 @@ def test_stripped_go(box: Sandbox, mode: str, cgo: bool) -> None:
     # Go's DWARF leaves out the inlining in generated wrappers, and the table has no C code.
     differing = [pair for pair in zip(ours(box, box / "app"), expected) if pair[0] != pair[1]]
     assert len(differing) < ADDRESS_COUNT / 100, differing
+
+
+def test_inlined_calls_are_named_as_by_perf(box: Sandbox, reference_perf: str) -> None:
+    binary = build(box)
+    text = sections(box, binary)[".text"]
+    record_offsets(box, binary, [text.offset + at for at in text.sample(300)])
+    ours_inlined, perfs_inlined = (re.findall(r"^\t +(\w+ .*) \(inlined\)$", box.run(tool, "script", "-F", "ip,sym").stdout, re.M)
+                                   for tool in (IDPERF, reference_perf))
+    assert len(ours_inlined) > 300 and ours_inlined == perfs_inlined

@@ -159,3 +159,18 @@ def test_java(box: Sandbox) -> None:
         assert box.idperf("script", "-F", "ip,sym").stdout.count("long Hot.hot(int)") > 200
     finally:
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie"])
+def test_a_debug_file_is_enough_when_the_binary_is_gone(box: Sandbox, linker: str, flags: str) -> None:
+    need(f"ld.{linker}")
+    binary = box.spinner("app", "survivor", f"-fuse-ld={linker}", "-Wl,--build-id=sha1", flags)
+    served = box / "server" / "buildid" / box.build_id(binary)
+    served.mkdir(parents=True)
+    box.run("objcopy", "--only-keep-debug", binary, served / "debuginfo")
+    box.record("-N", binary, 50)
+    binary.unlink()
+    box.env["DEBUGINFOD_URLS"] = f"file://{box / 'server'}"
+    shares = box.shares()
+    assert max(shares, key=lambda name: shares[name]) == "survivor"
