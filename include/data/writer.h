@@ -19,6 +19,7 @@ struct writer_options {
 	struct timespec modified; /* with `atomic`: the file's time of last change, unless it is zero */
 	const struct statx *input; /* or NULL: a file that must survive, whatever `path` is */
 	int compression_level; /* zstd, for kernel records; 0 is none. Tool records are never compressed */
+	bool plain_pipe; /* only a file is compressed: perf's report --stat cannot read a compressed pipe */
 };
 
 struct writer;

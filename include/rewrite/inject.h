@@ -20,7 +20,7 @@ struct inject_options {
 	bool upgrade_mmaps; /* `repair` also makes an MMAP2 of each MMAP whose id it can prove */
 	bool drop_unhit_mappings;
 	bool keep_old; /* keep an earlier file at `output` as OUTPUT.old */
-	bool decompress; /* otherwise the output is compressed as the input was */
+	bool decompress; /* otherwise a file is compressed as the input was */
 };
 
 struct inject_result {

@@ -247,7 +247,8 @@ def test_both_perfs_open_the_output(box: Sandbox, perf: str, data: bytes, sample
     (box / "perf.data").write_bytes(data)
     assert inject(box)[1].count("warning") <= 1
     assert_perf_reads_quietly(box, perf, "out.data", samples)
-    assert box.idperf("script", "-i", "out.data").stdout == box.idperf("script").stdout
+    after, before = (sorted(box.idperf("script", "-i", name).stdout.split("\n\n")) for name in ("out.data", "perf.data"))
+    assert after == before
 
 
 def test_no_earlier_file_is_destroyed(box: Sandbox) -> None:

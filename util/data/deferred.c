@@ -144,6 +144,9 @@ void joiner_process(struct joiner *joiner, const struct event_list *events, stru
 		const struct record *record = &batch->records[i];
 		if (record->type == RECORD_SAMPLE && hold_back(joiner, events, record))
 			continue;
+		/* A marker would promise that nothing as old as the waiting samples is still to come. */
+		if (record->type == RECORD_FINISHED_ROUND && joiner->waiting_bytes)
+			continue;
 		if (record->type == RECORD_CALLCHAIN_DEFERRED || record->type == RECORD_EXIT)
 			end_wait(joiner, events, record);
 		VEC_PUSH(&joiner->output, *record);

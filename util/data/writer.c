@@ -12,6 +12,7 @@ enum {
 	COMPRESSION_CHUNK_SIZE = 60 << 10,
 	COMPRESSION_TYPE_ZSTD = 1,
 	PERF_EXPANSION_ROOM = 528384, /* what perf sets aside for the contents of one compressed record */
+	EVENT_TYPE_BODY_SIZE = 72, /* perf 7.3 warns of a shorter one, as perf 3.4 wrote them */
 	LAST_PIPE_FEATURE = FEATURE_PMU_CAPS, /* perf 6.1 gives up on a pipe that has a later one */
 };
 
@@ -35,8 +36,8 @@ struct error *writer_open(const struct writer_options *options, struct writer **
 {
 	CLEANUP(writer_freep) struct writer *writer = xcalloc(1, sizeof(*writer));
 	TRY(sink_open(&writer->sink, options));
-	writer->compression_level = options->compression_level;
-	if (options->compression_level && !(writer->zstd = ZSTD_createCCtx()))
+	writer->compression_level = options->plain_pipe && writer_is_pipe(writer) ? 0 : options->compression_level;
+	if (writer->compression_level && !(writer->zstd = ZSTD_createCCtx()))
 		return error_errno(ENOMEM, "cannot compress '%s'", options->path);
 	*ret = TAKE(writer);
 	return NULL;
@@ -108,11 +109,13 @@ void writer_add_ring_bytes(struct writer *writer, const void *bytes, size_t size
 /* perf 7.3 stops at a record whose size is not a multiple of 8, though older versions wrote some. */
 static void append_tool_record(struct writer *writer, const struct record *record)
 {
-	static const uint8_t zeros[sizeof(uint64_t)];
+	static const uint8_t zeros[EVENT_TYPE_BODY_SIZE];
 	compress_waiting(writer);
 	size_t body_size = record->size - RECORD_HEADER_SIZE, padded = ALIGN_UP(body_size, sizeof(uint64_t));
 	if (record->type == RECORD_FEATURE || padded + RECORD_HEADER_SIZE > RECORD_MAX_SIZE)
 		padded = body_size;
+	if (record->type == RECORD_EVENT_TYPE)
+		padded = MAX(padded, EVENT_TYPE_BODY_SIZE);
 	if (record->type == RECORD_AUXTRACE)
 		VEC_PUSH(&writer->aux_records, (struct file_section){ writer->sink.size, RECORD_HEADER_SIZE + padded });
 	append_header(writer, record->type, record->misc, padded);

@@ -74,6 +74,7 @@ struct error *container_open(struct container *container, const struct recording
 			     bool decompress, bool joined)
 {
 	container->input = input;
+	options.plain_pipe = true;
 	options.input = &input->status;
 	options.compression_level = decompress ? 0 : compression_level_of(input);
 	/* That time tells which files are newer than the recording, and so cannot be the ones that it ran. */

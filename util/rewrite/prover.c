@@ -24,10 +24,15 @@ static bool is_data_file(const struct identity *identity)
 	return err && err->kind == ERROR_UNSUPPORTED;
 }
 
-static char *explain_refusal(const struct found *found, const struct identity *identity)
+static char *explain_refusal(struct found *found, const struct identity *identity)
 {
 	if (found->unverified)
 		return xstrdup("nothing in the recording proves that the file here is the one that was mapped");
+	VEC_FOR_EACH (attempt, &found->attempts)
+		if (attempt->refusal && !attempt->absent && text_equal(attempt->path, identity->path))
+			return xstrdup(attempt->refusal);
+	/* The advice is on how to get names, which is no help with proof. */
+	found->advice = NULL;
 	CLEANUP(outbuf_release) struct outbuf reason = { 0 };
 	found_explain(found, identity, &reason);
 	return xstrdup(outbuf_text(&reason));
