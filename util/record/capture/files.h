@@ -14,6 +14,7 @@ struct file {
 	bool examined; /* `opened` tells its version and id, even once its descriptor is closed */
 	struct opened_file opened;
 	enum file_fate fate; /* as the notes tell it */
+	struct fingerprint fingerprint; /* with FILE_FINGERPRINTED */
 	int failure; /* errno: why we do not have it */
 	bool foreign; /* its name did not lead us to it */
 	bool hit;
@@ -41,6 +42,7 @@ struct files {
 	struct outbuf key;
 	uint64_t staging_size;
 	uint64_t hit_count;
+	uint64_t swept_ns; /* a file that was last used before this is no longer mapped */
 	uint64_t now_ns; /* of the last poll */
 };
 

@@ -6,33 +6,33 @@
 #include <errno.h>
 #include <time.h>
 
-enum { STAGING_LIMIT = 256 << 20, MAX_WARNINGS = 5 };
+enum { STAGING_LIMIT = 256 << 20, MAX_HELD_TO_LINGER = 256, MAX_WARNINGS = 5 };
 
 /* A program that runs again and again is staged once. */
 #define LINGER_NS (5 * NS_PER_SECOND)
 #define INSTALLED_FOR_NS (600 * NS_PER_SECOND)
 
-static void tell_fate(struct files *files, struct file *file, enum file_fate fate,
-		      const struct fingerprint *fingerprint)
+static void tell_fate(struct files *files, struct file *file, enum file_fate fate)
 {
 	file->fate = fate;
+	if (fate != FILE_FINGERPRINTED)
+		file->fingerprint = (struct fingerprint){ .id = file->opened.id };
 	struct note note = { .kind = NOTE_FINGERPRINT,
 			     .fingerprint = { file->number, fate, fate == FILE_UNREADABLE ? file->failure : 0,
-					      fingerprint ? *fingerprint :
-							    (struct fingerprint){ .id = file->opened.id } } };
+					      file->fingerprint } };
 	keeper_write_note(files->keeper, &note);
 }
 
 void holding_tell_id(struct files *files, struct file *file)
 {
-	tell_fate(files, file, FILE_UNTOUCHED, NULL);
+	tell_fate(files, file, FILE_UNTOUCHED);
 }
 
 static void tell_failure(struct files *files, struct file *file)
 {
 	enum file_fate fate = file->failure == ESTALE ? FILE_CHANGED : FILE_UNREADABLE;
 	if (file->fate != fate)
-		tell_fate(files, file, fate, NULL);
+		tell_fate(files, file, fate);
 }
 
 static void count_staging(struct files *files, struct file *file, uint64_t size)
@@ -81,9 +81,10 @@ static void end_job(struct files *files, struct file *file)
 	}
 	let_go(files, file);
 	if (job->fate == FILE_FINGERPRINTED) {
-		tell_fate(files, file, FILE_FINGERPRINTED, &job->fingerprint);
+		file->fingerprint = job->fingerprint;
+		tell_fate(files, file, FILE_FINGERPRINTED);
 		if (file->hit && file->kind == BINARY_FILE)
-			look_up_and_cache(files->keeper, file, &job->fingerprint);
+			look_up_and_cache(files->keeper, file);
 		return;
 	}
 	file->failure = job->fate == FILE_CHANGED ? ESTALE : job->error_number;
@@ -109,10 +110,25 @@ struct capture_status holding_poll(struct files *files)
 	return status;
 }
 
-/* Caches all that is held, wanted or not, since that is the one way to let go of it and lose nothing. */
+static bool blocks_unmount(const struct files *files, const struct file *file)
+{
+	return file->at_risk && !is_on_root(files, file);
+}
+
+static void drop_idle(struct files *files, uint64_t linger_ns)
+{
+	VEC_FOR_EACH (item, &files->held) {
+		struct file *file = *item;
+		if (!file->job && file->last_used_ns + (blocks_unmount(files, file) ? 0 : linger_ns) < files->swept_ns)
+			let_go(files, file);
+	}
+}
+
+/* Caches all that is mapped and held, wanted or not, since that is the one way to let go of it and lose nothing. */
 static void free_descriptors(struct files *files)
 {
 	keeper_wait(files->keeper);
+	drop_idle(files, 0);
 	holding_poll(files);
 	VEC_FOR_EACH (file, &files->held) {
 		if (!(*file)->job)
@@ -168,16 +184,16 @@ void holding_take(struct files *files, struct file *file, struct opened_file *op
 	file->opened = *opened;
 	file->examined = true;
 	file->failure = 0;
+	file->last_used_ns = files->now_ns;
 	int fd = fd_take(&opened->fd);
 
-	struct fingerprint fingerprint;
 	if (!file->opened.is_elf) {
 		let_go(files, file);
-		tell_fate(files, file, FILE_NOT_ELF, NULL);
+		tell_fate(files, file, FILE_NOT_ELF);
 	} else if (file->kind == BINARY_FILE &&
-		   keeper_recognizes(files->keeper, &file->opened, file->sighting.mmap.name, &fingerprint)) {
+		   keeper_recognizes(files->keeper, &file->opened, file->sighting.mmap.name, &file->fingerprint)) {
 		let_go(files, file);
-		tell_fate(files, file, FILE_FINGERPRINTED, &fingerprint);
+		tell_fate(files, file, FILE_FINGERPRINTED);
 	} else {
 		file->foreign =
 			file->kind == BINARY_FILE && !path_is_of(file->sighting.mmap.name, &file->opened.version);
@@ -206,6 +222,11 @@ static void open_again(struct files *files, struct file *file)
 	tell_failure(files, file);
 }
 
+static bool may_download(const struct keeper *keeper)
+{
+	return keeper->options->finder.debuginfod_urls && *keeper->options->finder.debuginfod_urls;
+}
+
 void holding_hit(struct files *files, struct file *file)
 {
 	if (!file_awaits_hit(file))
@@ -218,11 +239,8 @@ void holding_hit(struct files *files, struct file *file)
 		start_job(files, file, true);
 	else if (file->kind == BINARY_FILE && holding_needs_descriptor(file))
 		open_again(files, file);
-}
-
-static bool blocks_unmount(const struct files *files, const struct file *file)
-{
-	return file->at_risk && !is_on_root(files, file);
+	else if (file->kind == BINARY_FILE && may_download(files->keeper))
+		look_up_and_cache(files->keeper, file); /* it is cached, but perhaps without its debug file */
 }
 
 bool holding_blocks_unmount(const struct files *files)
@@ -235,12 +253,8 @@ bool holding_blocks_unmount(const struct files *files)
 
 void holding_drop_unused(struct files *files)
 {
-	VEC_FOR_EACH (item, &files->held) {
-		struct file *file = *item;
-		uint64_t idle_ns = files->now_ns - file->last_used_ns;
-		if (!file->job && idle_ns > (blocks_unmount(files, file) ? 0 : LINGER_NS))
-			let_go(files, file);
-	}
+	files->swept_ns = files->now_ns;
+	drop_idle(files, files->held.count > MAX_HELD_TO_LINGER ? 0 : LINGER_NS);
 }
 
 static void warn_of_loss(const struct file *file, size_t earlier_losses)

@@ -24,7 +24,7 @@ struct copy_job {
 	struct keeper *keeper;
 	enum jit_format format;
 	int fd;
-	char name[sizeof("/tmp/perf-2147483647.map")];
+	char name[sizeof("/tmp/perf-2147483647.map")]; /* for messages */
 	bool partial, stored;
 	struct fingerprint fingerprint;
 	_Atomic bool done;

@@ -24,6 +24,7 @@ struct file *kernel_identify(struct kernel *kernel, enum binary_kind kind, const
 {
 	struct file *file = files_add(kernel->files, kind, mmap->name);
 	file->sighting.mmap.start = mmap->start;
+	file->sighting.mmap.size = mmap->size;
 	file->sighting.mmap.pgoff = mmap->pgoff;
 	CLEANUP(error_freep) struct error *err = read_id(kind, mmap->name, &file->opened.id);
 	file->examined = !err;
@@ -66,12 +67,14 @@ void kernel_expect_samples(struct kernel *kernel)
 
 void kernel_hit(struct kernel *kernel, uint64_t address)
 {
-	const struct mapping *module = space_find(&kernel->modules, address);
+	const struct mmap_record *image = kernel->image ? &kernel->image->sighting.mmap : NULL;
+	bool in_image = image && address - image->start < image->size;
+	const struct mapping *module = in_image ? NULL : space_find(&kernel->modules, address);
 	struct file *file = module ? files_get(kernel->files, module->binary) : kernel->image;
 	if (!file || file->hit)
 		return;
 	file->hit = true;
 	kernel->awaiting_count--;
 	if (file->examined)
-		look_up_and_cache(kernel->files->keeper, file, NULL);
+		look_up_and_cache(kernel->files->keeper, file);
 }

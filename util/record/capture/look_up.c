@@ -31,7 +31,7 @@ static void run_job(void *context)
 	owner_leave(keeper->options->owner);
 }
 
-void look_up_and_cache(struct keeper *keeper, const struct file *file, const struct fingerprint *fingerprint)
+void look_up_and_cache(struct keeper *keeper, const struct file *file)
 {
 	if (!keeper->cache_directory)
 		return;
@@ -45,9 +45,9 @@ void look_up_and_cache(struct keeper *keeper, const struct file *file, const str
 				   .executable = true,
 				   .pid = mmap->pid,
 				   .start = mmap->start } };
-	if (fingerprint) {
+	if (file->fate == FILE_FINGERPRINTED) {
 		job->identity.fate = FILE_FINGERPRINTED;
-		job->identity.fingerprint = *fingerprint;
+		job->identity.fingerprint = file->fingerprint;
 	}
 	if (file->kind == BINARY_KERNEL) {
 		job->identity.path = LAYOUT_KERNEL;

@@ -3,5 +3,5 @@
 
 #include "files.h"
 
-/* Runs in the background. `fingerprint` is NULL for the kernel and modules. */
-void look_up_and_cache(struct keeper *keeper, const struct file *file, const struct fingerprint *fingerprint);
+/* Runs in the background. */
+void look_up_and_cache(struct keeper *keeper, const struct file *file);

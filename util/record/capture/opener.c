@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cache/inode.h"
+#include "ident/elf_file.h"
 #include "ident/fingerprint.h"
 
 #include <dirent.h>
@@ -110,12 +111,13 @@ static int examine(const struct sighting *sighting, bool is_mapped_there, struct
 	bool inode_known = sighting->inode.inode != 0;
 	if (inode_known ? !inode_is_file(&sighting->inode, file->fd) : !sighting->id.size && !is_mapped_there)
 		return ENOENT;
-	CLEANUP(error_freep) struct error *err = elf_read_build_id(file->fd, &file->id);
+	CLEANUP(elf_file_release) struct elf_file elf = { 0 };
+	CLEANUP(error_freep) struct error *err = elf_file_init(&elf, file->fd);
 	if (err && err->kind == ERROR_SYSTEM)
 		return err->number;
-	file->is_elf = !err;
-	if (err)
-		file->id = (struct build_id){ 0 };
+	/* A core dump or an object file that a debugger or linker has mapped is data like any other. */
+	file->is_elf = !err && (elf.header.e_type == ET_EXEC || elf.header.e_type == ET_DYN);
+	file->id = file->is_elf ? elf_file_build_id(&elf) : (struct build_id){ 0 };
 	if (sighting->id.size && !build_id_matches(&sighting->id, &file->id))
 		return inode_known ? ESTALE : ENOENT;
 	bool may_be_binary = file->is_elf || (!file->version.size && (sighting->mmap.prot & PROT_EXEC));

@@ -27,7 +27,7 @@ bool path_is_of(const char *path, const struct file_version *version);
 struct opened_file {
 	int fd;
 	struct file_version version;
-	bool is_elf;
+	bool is_elf; /* a program or shared object */
 	struct build_id id;
 };
 

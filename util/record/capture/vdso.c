@@ -38,7 +38,7 @@ struct file *vdso_identify(struct vdsos *vdsos, struct files *files, const struc
 {
 	struct file **slot = is_compat(mmap) ? &vdsos->compat : &vdsos->native;
 	if (!*slot)
-		*slot = files_add(files, BINARY_VDSO, mmap->name);
+		*slot = files_add(files, BINARY_VDSO, is_compat(mmap) ? "[vdso32]" : "[vdso]");
 	struct file *file = *slot;
 	if (file->examined)
 		return file;
