@@ -147,6 +147,14 @@ def test_an_ordinary_user_gets_user_space_within_their_memory_limit(box: Sandbox
 
 
 @pytest.mark.usefixtures("paranoid")
+@pytest.mark.parametrize("event", ["cpu-clock", "cpu-clock:u", "{task-clock,faults}:S"])
+def test_an_ordinary_user_gets_stacks(box: Sandbox, event: str) -> None:
+    box.spinner("spin", "busy")
+    box.run(*AS_NOBODY, "./idperf", "record", "-o", "perf.data", "-e", event, "-g", "./spin", 30)
+    assert " main\n" in box.idperf("script", "-f", "-i", "perf.data", "-F", "ip,sym").stdout
+
+
+@pytest.mark.usefixtures("paranoid")
 @pytest.mark.parametrize("options, message", [
     ("-a", r"perf_event_paranoid is 2.*sudo sysctl kernel.perf_event_paranoid=0"),
     ("-e cpu-clock:k", r"perf_event_paranoid is 2.*sudo sysctl kernel.perf_event_paranoid=1"),

@@ -71,10 +71,12 @@ static bool relax(struct selection *selection, int number)
 	struct perf_event_attr *attr = &selection->attr;
 	bool invalid = number == EINVAL || number == EOPNOTSUPP;
 	bool absent = number == ENOENT || number == ENODEV || number == ENXIO || number == EOPNOTSUPP;
-	if (number == EACCES || number == EPERM) {
-		if (attr->exclude_kernel || attr->exclude_user || selection->has_privilege)
-			return false;
+	bool denied = number == EACCES || number == EPERM;
+	if (denied && !attr->exclude_kernel && !attr->exclude_user && !selection->has_privilege) {
 		confine_to_user_space(selection);
+	} else if (denied && attr->exclude_kernel && attr->sample_type & PERF_SAMPLE_CALLCHAIN &&
+		   !attr->exclude_callchain_kernel) {
+		attr->exclude_callchain_kernel = true; /* new kernels want that said as well */
 	} else if (invalid && !attr->exclude_guest && !selection->has_guest_choice &&
 		   attr->type != PERF_TYPE_SOFTWARE) {
 		attr->exclude_guest = true; /* some PMUs insist, above all for precise events */
