@@ -16,7 +16,8 @@ MUST_CHECK struct error *open_output(struct output_file *output, const char *pat
 
 /* The struct profile_options that pictures and exports start from. */
 #define WHOLE_STACK_PROFILE(context) \
-	{ .replay.finder = (context)->finder, .names = { .demangle = DEMANGLE_FULL, .inlines = true }, \
+	{ .replay = { .finder = (context)->finder, .merge_unmapped_callers = true }, \
+	  .names = { .demangle = DEMANGLE_FULL, .inlines = true }, \
 	  .stacks = true, .inlines_without_stacks = true }
 
 /* struct reader_options */

@@ -80,7 +80,7 @@ static struct error *print(const struct request *request, struct outbuf *out, st
 
 int cmd_script(int argc, char **argv, const struct context *context)
 {
-	struct request request = { .script = { .replay.finder = context->finder,
+	struct request request = { .script = { .replay = { .finder = context->finder, .merge_unmapped_callers = true },
 					       .names = { .demangle = DEMANGLE_FULL, .inlines = true } } };
 	struct error *err = parse_options(argc, argv, &request);
 	if (!err) {

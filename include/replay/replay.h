@@ -12,6 +12,11 @@ struct replay_options {
 	struct reader_options input; /* its order is ignored */
 	struct finder_options finder;
 	uint64_t max_stack; /* frames kept of each stack; 0 for all */
+	/*
+	 * Callers that lie in no mapping are one frame, with offset 0. Walking frame pointers through code that has none
+	 * yields more such addresses than there are real ones.
+	 */
+	bool merge_unmapped_callers;
 };
 
 /* A thread under one name. Numbered from 0. */

@@ -21,6 +21,7 @@ struct replay {
 	struct machine machine;
 	struct binaries binaries;
 	uint32_t max_stack;
+	bool merge_unmapped_callers;
 	uint16_t architecture; /* ELF e_machine, once unwinding has needed it */
 
 	/* The process of the sample being handled; one without mappings while those are in doubt. */

@@ -57,6 +57,8 @@ static uint32_t resolve(struct replay *replay, uint64_t time, struct stack_addre
 	if (!mapping && at.mode == FRAME_USER)
 		mapping = space_find(&replay->process->data, at.address);
 	struct frame frame = frame_in(mapping, at);
+	if (!mapping && at.is_return_address && replay->merge_unmapped_callers)
+		frame.offset = 0;
 	struct symbols *timed = timed_symbols(replay, frame.binary);
 	if (timed)
 		frame.version = replay_jit_version(replay, frame.binary, frame.offset - frame.is_return_address, time);

@@ -52,9 +52,9 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
 {
 	uint64_t *slot = u64_map_ensure(&machine->threads, (uint32_t)tid, 0);
 	struct thread *thread = pointer_of(*slot);
-	/* Under another pid the tid has been reused. A pid of -1 is that of a process that is all but gone. */
+	/* Under another pid the tid has been reused. But a dying process has pid -1, and the idle task may have any. */
 	if (!thread || (thread->pid != pid && (pid != -1 || tid == -1))) {
-		const char *comm = thread && thread->pid == -1 ? thread->comm : NULL;
+		const char *comm = thread && (thread->pid == -1 || tid == 0) ? thread->comm : NULL;
 		if (!thread)
 			thread = arena_alloc(&machine->arena, sizeof(*thread));
 		*slot = (uintptr_t)thread;

@@ -28,6 +28,7 @@ struct error *replay_open(const struct replay_options *options, struct replay **
 		.catalog = catalog_new(reader),
 		.finder = finder_new(&options->finder),
 		.max_stack = options->max_stack ? (uint32_t)MIN(options->max_stack, UINT32_MAX) : UINT32_MAX,
+		.merge_unmapped_callers = options->merge_unmapped_callers,
 		.frame_cache = xcalloc(FRAME_CACHE_SIZE, sizeof(*replay->frame_cache)),
 	};
 	machine_init(&replay->machine, replay->catalog);

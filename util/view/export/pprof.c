@@ -137,7 +137,7 @@ static uint32_t put_location(struct encoder *encoder, uint32_t index)
 {
 	struct names *names = encoder->profile->names;
 	const struct frame *frame = replay_frame(encoder->profile->replay, index);
-	uint64_t address = frame->offset - frame->is_return_address;
+	uint64_t address = frame->offset - (frame->is_return_address && frame->offset);
 	put_number(&encoder->message, LOCATION_ID, ++encoder->location_count);
 	if (frame->binary != NO_INDEX)
 		put_number(&encoder->message, LOCATION_MAPPING,

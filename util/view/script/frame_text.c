@@ -107,7 +107,7 @@ static void set_address(struct frame_text *known, uint64_t address)
 	while (rest /= 16);
 
 	/* Names have been made safe, so the only tabs are those before addresses. */
-	const char *end = known->text + known->length;
+	const char *end = known->text + known->length; 
 	for (char *line = known->text; line; line = memchr(line, '\t', (size_t)(end - line))) {
 		memcpy(line + 1, digits, sizeof(digits));
 		line += 1 + sizeof(digits);
