@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include "cache/finder.h"
+#include "base/console.h"
 #include "symbol/demangle.h"
 
 struct error *parse_debuginfod_option(void *target, const char *argument, bool negated)
@@ -24,4 +24,19 @@ struct error *open_output(struct output_file *output, const char *path)
 	if (!text_equal(path, "-") && path_is_recording(path))
 		return error_new(ERROR_USAGE, "cannot write '%s': it is a recording, which would be lost", path);
 	return output_file_open(output, path);
+}
+
+struct error *require_cache(const struct finder_options *finder)
+{
+	if (finder->cache_directory && finder->cache_directory[0])
+		return NULL;
+	return error_new(ERROR_NOT_FOUND, "there is no cache: set HOME, or name one with --buildid-dir");
+}
+
+struct error *print_collected(const struct outbuf *text, bool allow_pager, struct error *result)
+{
+	struct console console;
+	console_open(&console, allow_pager && text->size);
+	outbuf_write(&console.out, text->data, text->size);
+	return console_close(&console, result);
 }

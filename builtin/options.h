@@ -3,6 +3,7 @@
 
 #include "base/cli.h"
 #include "base/output_file.h"
+#include "cache/finder.h"
 
 /* Its target is a struct finder_options. */
 cli_callback parse_debuginfod_option;
@@ -11,6 +12,12 @@ cli_callback parse_demangle_option;
 
 /* As output_file_open(), but refuses to write over a recording. */
 MUST_CHECK struct error *open_output(struct output_file *output, const char *path);
+
+/* Fails when nothing has named a cache. */
+MUST_CHECK struct error *require_cache(const struct finder_options *finder);
+
+/* Shows what a command has collected, whether it failed or not, and returns the first failure. */
+MUST_CHECK struct error *print_collected(const struct outbuf *text, bool allow_pager, struct error *result);
 
 // clang-format off
 

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -99,20 +100,34 @@ char *layout_content_link(const struct entry_key *key)
 	return xasprintf(LAYOUT_CONTENT_LINKS "/%s/%s", id_name(&key->id).text, hash128_format(key->content).text);
 }
 
-char *layout_read_link(const char *root, const char *link)
+char *layout_link_target(const char *link, const char *entry)
 {
-	CLEANUP(freep) char *path = xasprintf("%s/%s", root, link);
-	char text[PATH_MAX] = { 0 };
-	if (readlink(path, text, sizeof(text) - 1) <= 0)
-		return NULL;
-	const char *entry = text;
+	struct outbuf target = { 0 };
+	for (const char *slash = link; (slash = strchr(slash, '/')); slash++)
+		outbuf_string(&target, "../");
+	outbuf_string(&target, entry);
+	outbuf_text(&target);
+	return target.data;
+}
+
+const char *layout_link_entry(const char *link, const char *target)
+{
+	const char *entry = target;
 	for (const char *slash = link; (slash = strchr(slash, '/')); slash++, entry += strlen("../"))
 		if (!starts_with(entry, "../"))
 			return NULL;
 	entry += strspn(entry, "/");
 	if (!entry[0] || entry[0] == '.' || strstr(entry, "/../") || ends_with(entry, "/.."))
 		return NULL;
-	return xstrdup(entry);
+	return entry;
+}
+
+char *layout_read_link(const char *root, const char *link)
+{
+	CLEANUP(freep) char *path = xasprintf("%s/%s", root, link);
+	char target[PATH_MAX] = { 0 };
+	const char *entry = readlink(path, target, sizeof(target) - 1) > 0 ? layout_link_entry(link, target) : NULL;
+	return entry ? xstrdup(entry) : NULL;
 }
 
 struct error *layout_make_directory(const char *root, const char *directory)
@@ -136,19 +151,15 @@ struct error *layout_write_link(const char *root, const char *link, const char *
 {
 	CLEANUP(freep) char *directory = xstrndup(link, (size_t)(path_base(link) - link - 1));
 	TRY(layout_make_directory(root, directory));
-	CLEANUP(outbuf_release) struct outbuf target = { 0 };
-	for (const char *slash = link; (slash = strchr(slash, '/')); slash++)
-		outbuf_string(&target, "../");
-	outbuf_string(&target, entry);
-
+	CLEANUP(freep) char *target = layout_link_target(link, entry);
 	CLEANUP(freep) char *path = xasprintf("%s/%s", root, link);
-	if (symlink(outbuf_text(&target), path) == 0 || (errno == EEXIST && !replace))
+	if (symlink(target, path) == 0 || (errno == EEXIST && !replace))
 		return NULL;
 	if (errno != EEXIST)
 		return error_errno(errno, "cannot create '%s'", path);
 	CLEANUP(freep) char *temporary = xasprintf("%s/%s/.idperf-%d", root, directory, gettid());
 	unlink(temporary);
-	if (symlink(outbuf_text(&target), temporary) == 0 && rename(temporary, path) == 0)
+	if (symlink(target, temporary) == 0 && rename(temporary, path) == 0)
 		return NULL;
 	struct error *err = error_errno(errno, "cannot create '%s'", path);
 	unlink(temporary);
@@ -198,4 +209,13 @@ void layout_mark_used(int fd)
 	struct stat status;
 	if (fstat(fd, &status) == 0 && status.st_nlink == 1 && status.st_atime + USE_RESOLUTION_SECONDS < time(NULL))
 		futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } });
+}
+
+int layout_lock(const char *root)
+{
+	enum { TRIES = 2000, PAUSE_US = 1000 }; /* whoever holds it may have been stopped */
+	int fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	for (unsigned i = 0; i < TRIES && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
+		usleep(PAUSE_US);
+	return fd;
 }

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -293,16 +292,6 @@ static struct error *publish(const char *directory, const struct store_entry *en
 	return id_link ? layout_write_link(directory, id_link, placement.entry, true) : NULL;
 }
 
-/* Two files with one id must not both take its entry. Closing the descriptor unlocks; without one we go on. */
-static int lock_cache(const char *directory)
-{
-	enum { TRIES = 2000, PAUSE_US = 1000 }; /* whoever holds it may have been stopped */
-	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	for (unsigned i = 0; i < TRIES && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
-		usleep(PAUSE_US);
-	return fd;
-}
-
 static struct error *add_staged(const char *directory, struct store_entry entry, int staged, bool replace)
 {
 	if (!entry.fingerprint.id.size && !hash128_is_set(entry.fingerprint.content))
@@ -318,7 +307,8 @@ static struct error *add_staged(const char *directory, struct store_entry entry,
 	if (entry.modified.tv_sec)
 		set_modified(staged, entry.modified);
 
-	CLEANUP(fd_closep) int lock = lock_cache(directory);
+	/* Two files with one id must not both take its entry. */
+	CLEANUP(fd_closep) int lock = layout_lock(directory);
 	if (!replace && store_has(directory, &entry))
 		return NULL;
 	for (unsigned tries = 1;; tries++) {

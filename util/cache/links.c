@@ -1,0 +1,49 @@
+#include "inventory.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+static void read_links(int root, const char *location, const char *label_prefix, size_t limit, struct link_list *list)
+{
+	CLEANUP(directory_closep) DIR *directory = directory_open(root, location);
+	for (struct dirent *item; list->links.count < limit && (item = directory_next(directory));) {
+		char target[PATH_MAX];
+		ssize_t length = readlinkat(dirfd(directory), item->d_name, target, sizeof(target) - 1);
+		if (length <= 0)
+			continue;
+		target[length] = '\0';
+		struct entry_link link = { .name = arena_printf(&list->arena, "%s/%s", location, item->d_name),
+					   .label = arena_printf(&list->arena, "%s%s", label_prefix, item->d_name) };
+		const char *entry = layout_link_entry(link.name, target);
+		struct entry_key key;
+		struct build_id label;
+		if (!entry || !layout_parse_key(path_base(entry), &key) || !build_id_parse(link.label, &label))
+			continue;
+		link.location = arena_strdup(&list->arena, entry);
+		VEC_PUSH(&list->links, link);
+	}
+}
+
+void links_read_bucket(int root, unsigned bucket, size_t limit, struct link_list *list)
+{
+	CLEANUP(freep)
+	char *location = bucket < ID_BUCKETS ? xasprintf(LAYOUT_ID_LINKS "/%02x", bucket) :
+					       layout_content_link(&(struct entry_key){ 0 });
+	read_links(root, location, bucket < ID_BUCKETS ? path_base(location) : "", limit, list);
+}
+
+void links_read_all(int root, struct link_list *list)
+{
+	for (unsigned bucket = 0; bucket < ID_BUCKETS; bucket++)
+		links_read_bucket(root, bucket, SIZE_MAX, list);
+	CLEANUP(directory_closep) DIR *ids = directory_open(root, LAYOUT_CONTENT_LINKS);
+	for (struct dirent *item; (item = directory_next(ids));)
+		read_links(root, arena_printf(&list->arena, LAYOUT_CONTENT_LINKS "/%s", item->d_name), "", SIZE_MAX,
+			   list);
+}
+
+void link_list_release(struct link_list *list)
+{
+	VEC_RELEASE(&list->links);
+	arena_release(&list->arena);
+}
