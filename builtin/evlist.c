@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "builtin.h"
+#include "collect/unpack.h"
 #include "options.h"
 
 static struct error *run(int argc, char **argv, const struct context *context)
@@ -16,6 +17,7 @@ static struct error *run(int argc, char **argv, const struct context *context)
 		CLI_END,
 	};
 	TRY(cli_parse(&(struct cli_command){ "idperf evlist [options]", table, 0 }, argc, argv, NULL));
+	TRY(archive_open_input(&options.input, NULL));
 	struct console console;
 	console_open(&console, context->allow_pager);
 	return console_close(&console, evlist_print(&options, &console.out));

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "builtin.h"
+#include "collect/unpack.h"
 #include "options.h"
 
 #include <inttypes.h>
@@ -64,6 +65,7 @@ static struct error *run(int argc, char **argv, struct inject_options *options)
 	TRY(cli_parse(&(struct cli_command){ "idperf inject [options] -i <file> -o <file>", table, 0 }, argc, argv,
 		      NULL));
 	TRY(settle_modes(&modes, options));
+	TRY(archive_open_input(&options->input, &options->finder));
 	struct inject_result result;
 	TRY(inject_run(options, &result));
 	if (options->repair)

@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "base/log.h"
+#include "collect/unpack.h"
 #include "view/dump.h"
 #include "view/header.h"
 #include "view/report.h"
@@ -174,6 +175,8 @@ int cmd_report(int argc, char **argv, const struct context *context)
 	struct error *err = report_options_configure(&request.report, context->config);
 	if (!err)
 		err = parse(&request, argc, argv);
+	if (!err)
+		err = archive_open_input(&request.report.profile.replay.input, &request.report.profile.replay.finder);
 	if (!err)
 		err = run(&request);
 	filter_options_release(&request.report.profile.filter);

@@ -3,6 +3,7 @@
 
 #include "base/console.h"
 #include "base/log.h"
+#include "collect/unpack.h"
 #include "view/caveats.h"
 #include "view/dump.h"
 #include "view/header.h"
@@ -83,6 +84,8 @@ int cmd_script(int argc, char **argv, const struct context *context)
 	struct request request = { .script = { .replay = { .finder = context->finder, .merge_unmapped_callers = true },
 					       .names = { .demangle = DEMANGLE_FULL, .inlines = true } } };
 	struct error *err = parse_options(argc, argv, &request);
+	if (!err)
+		err = archive_open_input(&request.script.replay.input, &request.script.replay.finder);
 	if (!err) {
 		CLEANUP(string_list_release) struct string_list caveats = { 0 };
 		struct console console;

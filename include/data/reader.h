@@ -24,6 +24,7 @@ enum reader_order {
 
 struct reader_options {
 	const char *path; /* "-" is standard input. NULL: standard input if that is a pipe, otherwise "perf.data" */
+	const char *name; /* to show for the recording in place of `path`, or NULL */
 	bool force; /* read a file that belongs to neither this user nor root */
 	enum reader_order order;
 	bool spool; /* first copy a pipe into a nameless temporary file, which makes it seekable */

@@ -82,7 +82,7 @@ def test_every_reading_command_takes_the_one_file(box: Sandbox) -> None:
 @pytest.mark.parametrize("suffix", ["tar.bz2", "tar.zst", "tar.gz", "tar.xz", "tar"])
 def test_each_compression_is_read_by_tar_and_by_unpack(box: Sandbox, suffix: str) -> None:
     need(*{"tar.bz2": ["bzip2"], "tar.zst": ["zstd"], "tar.xz": ["xz"]}.get(suffix, []))
-    build_id = record_spinner(box, "-e", "cpu-clock:u")
+    build_id = record_spinner(box)
     box.idperf("archive", "-o", f"trip.{suffix}")
     assert f"{str(box / 'spin')[1:]}/{build_id}/elf" in members(box, f"trip.{suffix}")
     move_to_other_machine(box, "spin")
@@ -105,7 +105,7 @@ def test_perf_reads_our_archive(box: Sandbox, perf: str) -> None:
 def test_we_read_perfs_archive_in_both_forms(box: Sandbox, perf: str) -> None:
     need("bzip2")
     build_id = box.build_id(box.spinner("spin", "travelling"))
-    box.run(perf, "record", "--no-bpf-event", "-e", "cpu-clock:u", "./spin", "60")
+    box.record("./spin", "60", tool=perf)
     link = Path(".build-id", build_id[:2], build_id[2:])
     entry = (box.cache / link).resolve().relative_to(box.cache)
     box.run("tar", "cjf", "perf.symbols.tar.bz2", "-C", box.cache, link, entry)
@@ -168,7 +168,7 @@ def test_what_is_missing_is_named_and_no_empty_archive_is_left(box: Sandbox) -> 
     box.spinner("gone", "hot", "-static")
     box.spinner("kept", "hot", "-static")
     gone, kept = box.build_id("gone"), box.build_id("kept")
-    box.run(IDPERF, "record", "-N", "-e", "cpu-clock:u", "sh", "-c", "./gone 40; ./kept 40")
+    box.record("-N", "sh", "-c", "./gone 40; ./kept 40")
     (box / "gone").unlink()
     assert gone in box.idperf("archive", "-o", "some.tar").stderr
     assert any(kept in name for name in members(box, "some.tar"))

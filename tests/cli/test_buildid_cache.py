@@ -76,7 +76,7 @@ def test_a_bad_file_fails_and_the_others_are_added(box: Sandbox) -> None:
 
 
 def test_a_recording_adds_its_hits_or_all(box: Sandbox) -> None:
-    (box / "idle.c").write_text("const int idle = 1;\n")
+    (box / "idle.c").write_text("void idle(void) {}\n")
     library = box.compile("libidle.so", box / "idle.c", "-shared", "-nostdlib")
     program = box.spinner("spin", "hot", "-Wl,--no-as-needed", str(library))
     box.record("-N", "-o", "any.name", "./spin", "40")

@@ -17,8 +17,8 @@ def listed(box: Sandbox, *words: str, tool: str = IDPERF) -> list[tuple[str, str
 
 
 def with_idle_library(box: Sandbox) -> Path:
-    """Builds ./spin, which maps a library that holds no code to run."""
-    (box / "idle.c").write_text("const int idle = 1;\n")
+    """Builds ./spin, which maps a library that it never calls."""
+    (box / "idle.c").write_text("void idle(void) {}\n")
     library = box.compile("libidle.so", box / "idle.c", "-shared", "-nostdlib")
     box.spinner("spin", "hot", "-Wl,--no-as-needed", str(library))
     return library

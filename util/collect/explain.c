@@ -110,8 +110,7 @@ static int compare_shares(const void *left, const void *right)
 static void merge_identities(const struct collection *collection, struct names *names, struct collection *rows)
 {
 	CLEANUP(u64_map_release) struct u64_map row_of = { 0 };
-	VEC_FOR_EACH (binary, &collection->binaries)
-		names_prefetch(names, binary->binary);
+	names_prefetch(names);
 	VEC_FOR_EACH (binary, &collection->binaries) {
 		uint32_t representative = names_representative(names, binary->binary);
 		uint64_t row = *u64_map_ensure(&row_of, representative, rows->binaries.count);

@@ -112,6 +112,7 @@ static struct error *open_recording_in(int archive, struct reader_options *input
 			ERROR_NOT_FOUND,
 			"it holds no recording: make it with 'idperf archive --all', or add its binaries to the "
 			"cache with 'idperf archive --unpack'");
+	input->name = input->path;
 	input->path = scratch_keep(xstrdup(members.saved_recording));
 	if (!finder)
 		return NULL;

@@ -80,7 +80,8 @@ static struct error *open_files(struct input *input, const struct reader_options
 {
 	const char *path = options->path ?: stdin_is_pipe() ? "-" : "perf.data";
 	bool is_stdin = text_equal(path, "-");
-	recording->name = input->name = xstrdup(path);
+	input->name = xstrdup(path);
+	recording->name = options->name ?: input->name;
 	CLEANUP(fd_closep)
 	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0 && errno == ENOENT && !options->path)

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "cache/usage.h"
 #include "rewrite/inject.h"
 
 #include <fcntl.h>
@@ -145,6 +146,15 @@ static void tell_totals(const struct session *session, struct fault_stats stats)
 		 outbuf_text(&details));
 }
 
+static void tell_of_large_cache(const struct session *session)
+{
+	if (!session->capture_options.write_cache || log_level() < LOG_NORMAL)
+		return;
+	owner_enter(session->owner);
+	cache_warn_if_large(session->capture_options.finder.cache_directory);
+	owner_leave(session->owner);
+}
+
 /* Leaves a readable recording whatever `failure` stopped it, and consumes that. */
 static struct error *finish_output(struct session *session, struct error *failure)
 {
@@ -164,6 +174,7 @@ static struct error *finish_output(struct session *session, struct error *failur
 	TRY(workload_failure(&session->workload));
 	if (session->capture_options.fixup == FIXUP_END && stats.faults)
 		failure = repair_finished_file(session, &stats);
+	tell_of_large_cache(session);
 	tell_totals(session, stats);
 	return failure;
 }

@@ -1,4 +1,5 @@
 #include "view/profile.h"
+#include "collect/unpack.h"
 
 #include "aggregator.h"
 
@@ -46,9 +47,10 @@ static void sum_and_filter(struct profile *profile)
 struct error *profile_load(const struct profile_options *options, struct profile **ret)
 {
 	CLEANUP(profile_freep) struct profile *profile = xcalloc(1, sizeof(*profile));
-	TRY(replay_open(&options->replay, &profile->replay));
-
 	struct profile_options effective = *options;
+	TRY(archive_open_input(&effective.replay.input, &effective.replay.finder));
+	TRY(replay_open(&effective.replay, &profile->replay));
+
 	if (options->stacks && !replay_has_stacks(profile->replay)) {
 		effective.stacks = false;
 		effective.names.inlines &= options->inlines_without_stacks;

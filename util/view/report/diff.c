@@ -4,6 +4,7 @@
 #include "base/cli.h"
 #include "base/log.h"
 #include "base/pool.h"
+#include "collect/unpack.h"
 #include "view/caveats.h"
 
 void diff_options_init(struct diff_options *options)
@@ -51,6 +52,7 @@ struct error *diff_options_configure(struct diff_options *options, const struct 
 
 struct side {
 	const char *path;
+	struct replay_options replay;
 	struct report *report;
 	struct error *failure;
 };
@@ -72,7 +74,7 @@ static void load_side(void *context, size_t index)
 	struct diff *diff = context;
 	struct side *side = &diff->sides.items[index];
 	struct report_options options = diff->options->report;
-	options.profile.replay.input.path = side->path;
+	options.profile.replay = side->replay;
 	side->failure = report_load(&options, &side->report);
 }
 
@@ -143,8 +145,12 @@ struct error *diff_run(const struct diff_options *options, const char *const *pa
 	if (options->order >= count)
 		return error_new(ERROR_USAGE, "option --order: there are only the recordings 0 to %zu", count - 1);
 	CLEANUP(diff_release) struct diff diff = { .options = options };
-	for (size_t i = 0; i < count; i++)
-		VEC_PUSH(&diff.sides, { .path = paths[i] });
+	for (size_t i = 0; i < count; i++) {
+		struct side side = { .path = paths[i], .replay = options->report.profile.replay };
+		side.replay.input.path = side.path;
+		TRY(archive_open_input(&side.replay.input, &side.replay.finder));
+		VEC_PUSH(&diff.sides, side);
+	}
 	pool_run(count, load_side, &diff);
 	struct error *err = NULL;
 	VEC_FOR_EACH (side, &diff.sides)
