@@ -12,6 +12,7 @@ struct pattern {
 #define X86_ENDBR "\xf3\x0f\x1e"
 #define X86_ENDBR_SIZE 4
 #define X86_PUSH_FP "\x55"
+#define X86_LOAD "\x8b"
 #define X86_RET "\xc3"
 #define X86_CALL "\xe8"
 #define X86_CALL_SIZE 5
@@ -20,12 +21,10 @@ struct pattern {
 #define X86_STUB_SIZE 16
 #define X86_64_SET_FP "\x48\x89\xe5"
 #define I386_SET_FP "\x89\xe5"
-#define X86_64_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" /* mov $15, %rax; syscall */
-#define X86_64_SAVED_REGISTERS 40 /* in struct ucontext */
+#define I386_GET_PC "\x24\xc3" /* the end of mov (%esp), %reg; ret */
 
 #define AARCH64_INSTRUCTION_SIZE 4
-#define AARCH64_SIGRETURN "\x68\x11\x80\xd2\x01\x00\x00\xd4" /* mov x8, #139; svc #0 */
-#define AARCH64_SAVED_REGISTERS 312 /* in struct rt_sigframe */
+
 #define AARCH64_PLT_PUSH "\xf0\x7b\xbf\xa9" /* stp x16, x30, [sp, #-16]! */
 #define AARCH64_PLT_PUSH_SIZE 16
 #define AARCH64_PLT_HEADER_SIZE 32
@@ -91,23 +90,43 @@ static struct row entry_row(const struct machine *machine, int32_t pushed)
 	return row;
 }
 
+/* A trampoline that asks the kernel to resume the code that a signal interrupted. */
+struct trampoline {
+	uint16_t elf_machine;
+	struct pattern code;
+	uint8_t last_instruction; /* its position */
+	int32_t registers_offset; /* from the stack pointer, in the kernel's signal frame */
+	const uint8_t *order; /* of the registers there, ending with the pc; NULL for the order of their numbers */
+};
+
 bool code_signal_row(const struct code *code, struct row *ret)
 {
 	static const uint8_t x86_64_order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16 };
-	const struct machine *machine = code->machine;
-	bool aarch64 = is_aarch64(code);
-	if (machine->elf_machine == EM_386 ||
-	    !matches_at(code, code->position, aarch64 ? PATTERN(AARCH64_SIGRETURN) : PATTERN(X86_64_SIGRETURN)))
-		return false;
-
-	*ret = (struct row){
-		.cfa = recover_from(machine->sp, aarch64 ? AARCH64_SAVED_REGISTERS : X86_64_SAVED_REGISTERS),
-		.return_column = machine->pc,
-		.is_signal_frame = true,
+	static const uint8_t i386_order[] = { 7, 6, 5, 4, 3, 2, 1, 0, NO_REGISTER, NO_REGISTER, 8 };
+	const struct trampoline known[] = {
+		{ EM_X86_64, PATTERN("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 7, 40, x86_64_order }, /* rt_sigreturn */
+		{ EM_386, PATTERN("\xb8\xad\x00\x00\x00\xcd\x80"), 5, 176, i386_order }, /* rt_sigreturn */
+		{ EM_386, PATTERN("\x58\xb8\x77\x00\x00\x00\xcd\x80"), 0, 20, i386_order }, /* pop, sigreturn */
+		{ EM_386, PATTERN("\xb8\x77\x00\x00\x00\xcd\x80"), 5, 16, i386_order }, /* after that pop */
+		{ EM_AARCH64, PATTERN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), 4, 312, NULL }, /* rt_sigreturn */
 	};
-	for (int i = 0; i <= machine->pc; i++)
-		ret->registers[aarch64 ? i : x86_64_order[i]] = recover_at(i * machine->word_size);
-	return true;
+	const struct machine *machine = code->machine;
+	for (const struct trampoline *it = known; it < known + ARRAY_SIZE(known); it++) {
+		if (it->elf_machine != machine->elf_machine ||
+		    !(matches_at(code, code->position, it->code) ||
+		      matches_at(code, code->position - it->last_instruction, it->code)))
+			continue;
+		*ret = (struct row){ .cfa = recover_from(machine->sp, it->registers_offset),
+				     .return_column = machine->pc,
+				     .is_signal_frame = true };
+		for (int slot = 0, number = 0; number != machine->pc; slot++) {
+			number = it->order ? it->order[slot] : slot;
+			if (number != NO_REGISTER)
+				ret->registers[number] = recover_at(slot * machine->word_size);
+		}
+		return true;
+	}
+	return false;
 }
 
 struct stub_instruction {
@@ -184,7 +203,9 @@ bool code_edge_row(const struct code *code, struct row *ret)
 		*ret = entry_row(machine, machine->word_size);
 		return true;
 	}
-	if (matches_at(code, position, PATTERN(X86_RET)))
+	bool gets_pc =
+		matches_at(code, position, PATTERN(X86_LOAD)) && matches_at(code, position + 2, PATTERN(I386_GET_PC));
+	if (gets_pc || matches_at(code, position, PATTERN(X86_RET)))
 		return true;
 	if (matches_at(code, position, PATTERN(X86_ENDBR)))
 		position += X86_ENDBR_SIZE;

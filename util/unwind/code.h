@@ -15,7 +15,7 @@ bool code_follows_call(const struct code *code);
 
 /* Each of these fills `ret` when it recognizes the code. */
 
-/* The rt_sigreturn trampoline, which has no CFI in musl or in aarch64's vdso. */
+/* A signal trampoline, which has no CFI in musl, in glibc for i386, or in aarch64's vdso. */
 bool code_signal_row(const struct code *code, struct row *ret);
 /* A stub in a PLT section, which has no CFI from lld or mold, or on aarch64. */
 bool code_plt_row(const struct code *code, struct row *ret);

@@ -79,8 +79,10 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t offset, bool
 			       bool *follows_no_call)
 {
 	const struct image *image = &table->code;
-	uint64_t address = offset;
-	struct code code = find_code(image, image->segments.items, image->segments.count, offset, &address);
+	/* A call can be the last instruction of its function, and of its segment. */
+	uint64_t address = offset - is_return_address;
+	struct code code = find_code(image, image->segments.items, image->segments.count, address, &address);
+	code.position += is_return_address;
 	if (!code.size && !table->is_jit)
 		return RULE_FRAME_POINTER;
 	if (code_signal_row(&code, row))
@@ -94,8 +96,7 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t offset, bool
 		if (stub.size && code_plt_row(&stub, row))
 			return RULE_GENERAL;
 	}
-	/* A call can be the last instruction of its function. */
-	address -= is_return_address;
+
 	struct cfi_function function;
 	const struct cfi *cfi = find_function(table, address, &function);
 	if (cfi)
@@ -103,8 +104,19 @@ static enum rule_kind find_row(struct unwind_table *table, uint64_t offset, bool
 	return !is_return_address && code_edge_row(&code, row) ? RULE_GENERAL : RULE_FRAME_POINTER;
 }
 
-static struct rule *compile_row(const struct machine *machine, const struct row *row)
+/* glibc's resolver for aarch64 leaves out of its frame the pair that the PLT pushed, the return address included. */
+static void include_plt_push(const struct machine *machine, struct row *row)
 {
+	const struct recovery *link = &row->registers[machine->return_column];
+	if (machine_has_link_register(machine) && link->kind == RECOVER_AT_OFFSET &&
+	    link->offset == machine->word_size && row->registers[machine->sp].kind == RECOVER_SAME)
+		row->registers[machine->sp] =
+			(struct recovery){ .kind = RECOVER_IS_OFFSET, .offset = 2 * machine->word_size };
+}
+
+static struct rule *compile_row(const struct machine *machine, struct row *row)
+{
+	include_plt_push(machine, row);
 	struct recovery recoveries[REGISTER_COUNT];
 	uint8_t count = 0;
 	bool plain = row->cfa.kind == RECOVER_REGISTER && row->registers[machine->sp].kind == RECOVER_SAME;

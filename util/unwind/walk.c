@@ -7,6 +7,8 @@
 /* The sizes of an aarch64 address space, in bits, widest first. A signature fills the bits above. */
 static const uint8_t aarch64_address_widths[] = { 52, 48, 47, 42, 39 };
 
+#define AARCH64_STACK_ALIGNMENT 16
+
 static const struct rule frame_pointer_rule = { .kind = RULE_FRAME_POINTER };
 
 struct walk {
@@ -100,12 +102,36 @@ static bool cfa_from_frame_record(const struct state *state, const struct rule *
 	return false;
 }
 
+/*
+ * The same for a signal frame, which lies somewhere below the record that the kernel made for the handler. It is
+ * known by holding that record's two registers.
+ */
+static bool cfa_of_signal_frame(struct walk *walk, const struct rule *rule, uint64_t *ret)
+{
+	struct state *state = &walk->state;
+	uint64_t record, fp, link, word;
+	if (!register_get(&state->registers, AARCH64_FP, &record) || !state_read_word(state, record, &fp) ||
+	    !state_read_word(state, record + sizeof(word), &link))
+		return false;
+	for (uint64_t sp = ALIGN_UP(walk->floor, AARCH64_STACK_ALIGNMENT); sp >= walk->floor && sp < record;
+	     sp += AARCH64_STACK_ALIGNMENT) {
+		*ret = sp + (uint64_t)rule->cfa.offset;
+		uint64_t saved = *ret + AARCH64_FP * sizeof(word);
+		if (saved < record && state_read_word(state, saved, &word) && word == fp &&
+		    state_read_word(state, saved + sizeof(word), &word) && word == link)
+			return true;
+	}
+	return false;
+}
+
 static bool find_cfa(struct walk *walk, const struct rule *rule, uint64_t *ret)
 {
 	struct state *state = &walk->state;
 	if (UNLIKELY(rule->cfa.kind == RECOVER_IS_EXPRESSION))
 		return state_evaluate(state, &rule->cfa, NULL, ret);
 	if (UNLIKELY(!register_get(&state->registers, rule->cfa.source, ret))) {
+		if (rule->is_signal_frame)
+			return state->machine->elf_machine == EM_AARCH64 && cfa_of_signal_frame(walk, rule, ret);
 		walk->by_frame_pointer = true;
 		return cfa_from_frame_record(state, rule, ret);
 	}

@@ -18,6 +18,7 @@ enum {
 	ADDRESS_WIDTH = 6,
 	LINE_NUMBER_WIDTH = 4,
 	RAW_BYTES_WIDTH = 24,
+	RULE_OVERHANG = 4, /* for the tab in the heading */
 };
 
 static const char *const column_titles[] = { "Percent", "Samples", "Period" };
@@ -175,7 +176,7 @@ static void print_full(const struct printer *printer)
 		printer->columns->title, annotation->totals[printer->columns->events.items[0]].samples,
 		percent_titles[style->percent_type]);
 	outbuf_string(out, heading);
-	outbuf_fill(out, '-', strlen(heading) + (size_t)printer->column_width - 1);
+	outbuf_fill(out, '-', strlen(heading) + RULE_OVERHANG);
 	outbuf_printf(out, "\n%*s :\n%*s :      Disassembly of section %s:\n%*s :\n", width, "", width, "",
 		      annotation->section, width, "");
 	outbuf_printf(out, "%*s :      %016" PRIx64 " <%s>:\n", width, "", annotation->address, annotation->name);
