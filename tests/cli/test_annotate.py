@@ -67,14 +67,16 @@ def edit_source(box: Sandbox) -> None:
 @pytest.mark.parametrize("events", ["cpu-clock", "cpu-clock,task-clock", "{cpu-clock,task-clock}"])
 def test_listings_are_perfs(box: Sandbox, reference_perf: str, events: str) -> None:
     box.run(reference_perf, "record", "--no-bpf-event", "-o", "perf.data", "-e", events, build(box))
-    variants = [[], ["-n"], ["--show-total-period"], ["-M", "intel"], ["--percent-type", "local-hits"]]
+
+    def both(*flags: str) -> list[str]:
+        return [box.run(tool, "annotate", *flags, "hot_loop").stdout for tool in (IDPERF, reference_perf)]
+
+    variants: list[list[str]] = [[], ["-n"], ["--show-total-period"], ["-M", "intel"], ["--percent-type", "local-hits"]]
     for flags in variants if events == "cpu-clock" else variants[:1]:
-        ours, theirs = (box.run(tool, "annotate", "--stdio", *flags, "hot_loop").stdout
-                        for tool in (IDPERF, reference_perf))
+        ours, theirs = both("--stdio", *flags)
         assert len(rows(ours)) > 10 and rows(ours) == rows(theirs)
         assert ours.splitlines()[:2] == theirs.splitlines()[:2]
-    ours, theirs = (box.run(tool, "annotate", "--stdio2", "--no-source", "hot_loop").stdout
-                    for tool in (IDPERF, reference_perf))
+    ours, theirs = both("--stdio2", "--no-source")
     assert ours.split() == theirs.split()
 
 
@@ -111,14 +113,15 @@ def test_any_alias_will_do(box: Sandbox) -> None:
 
 
 def test_it_says_why_there_is_nothing_to_show(box: Sandbox, app: Path) -> None:
-    assert re.search("unknown symbol 'warm_lop'.*near.*'warm_loop'", box.idperf("annotate", "warm_lop", status=1).stderr)
+    unknown = box.idperf("annotate", "warm_lop", status=1).stderr
+    assert re.search("unknown symbol 'warm_lop'.*near.*'warm_loop'", unknown)
     assert f"'never_called' of '{app}' has no samples" in box.idperf("annotate", "never_called", status=1).stderr
     assert "pass the filters" in box.idperf("annotate", "-d", "other", "warm_loop", status=1).stderr
     assert "binutils" in box.idperf("annotate", "--objdump", "absent", "warm_loop", status=1).stderr
     build_id = box.build_id(app)
     build(box, "-O0")
-    for symbol in ([], ["warm_loop"]):
-        result = box.idperf("annotate", *symbol, status=1)
+    for argument in ("--stdio", "warm_loop"):
+        result = box.idperf("annotate", argument, status=1)
         assert result.stdout == "" and build_id in result.stderr and str(app) in result.stderr
 
 
@@ -229,6 +232,12 @@ def test_vmlinux_and_modules(box: Sandbox) -> None:
     assert re.search(r"call +<rand>", listing) and "# <counter>" in listing
 
 
+def test_llvm_objdump(box: Sandbox, app: Path) -> None:
+    need("llvm-objdump")
+    listing = box.idperf("annotate", "--objdump", "llvm-objdump", "hot_loop").stdout
+    assert counts(listing) == ["66.67", "33.33"] and "<never_called>" in listing and "<counter>" in listing
+
+
 def test_another_architecture(box: Sandbox) -> None:
     need("ld.lld", "aarch64-linux-gnu-objdump", "x86_64-linux-gnu-objdump")
     (box / "arm.c").write_text("void callee(void);\nvoid hot(long n)\n{\n\twhile (n--)\n\t\tcallee();\n}\n")
@@ -238,6 +247,7 @@ def test_another_architecture(box: Sandbox) -> None:
     assert text
     craft(box, library, int(text[1], 16), arch="aarch64")
     listing = box.idperf("annotate", "--stdio2", "--objdump", "aarch64-linux-gnu-objdump").stdout
-    assert re.search(r"→ bl +callee@plt\n", listing) and re.search(r"↑ (b\.ne|cbnz) ", listing) and "← ret" in listing
+    assert re.search(r"→ bl +callee@plt\n", listing)
+    assert re.search(r"↑ (b\.ne|cbnz) ", listing) and "← ret" in listing
     refusal = box.idperf("annotate", "--objdump", "x86_64-linux-gnu-objdump", status=1).stderr
     assert "--objdump aarch64-linux-gnu-objdump" in refusal

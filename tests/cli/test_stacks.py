@@ -95,7 +95,7 @@ def mistakes(box: Sandbox, machine: Machine, program: Path) -> list[Mistake]:
         truth = [*snapshot.truth, *(address for address, _ in outermost)]
         # A caller is shown by the last byte of its call.
         invents = any(address not in truth and address + 1 not in truth for address, _ in stack)
-        if invents or len(stack) != len(truth) or any(true - shown[0] not in (0, 1) for true, shown in zip(truth, stack)):
+        if len(stack) != len(truth) or any(true - shown not in (0, 1) for true, (shown, _) in zip(truth, stack)):
             found[stack[0], invents] = Mistake(stack[0], invents)
     return list(found.values())
 
@@ -160,7 +160,8 @@ def test_go(box: Sandbox, link_flags: str) -> None:
 def test_stacks_that_are_cut_short_are_counted(box: Sandbox) -> None:
     program = build(box, "ld")
     box.record("--call-graph", "dwarf,512", "--all-user", program, 100)
-    warning = re.search(r"([0-9.]+)% of stacks were cut short by the 512 bytes.*dwarf,2048", box.idperf("script").stderr)
+    messages = box.idperf("script").stderr
+    warning = re.search(r"([0-9.]+)% of stacks were cut short by the 512 bytes.*dwarf,2048", messages)
     assert warning
     short = [stack for stack in unwound(box) if stack[-1][1] != "_start"]
     assert float(warning[1]) == pytest.approx(100 * len(short) / len(unwound(box)), abs=5)

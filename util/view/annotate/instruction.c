@@ -36,18 +36,32 @@ static char *tidy(const char *text)
 	return xstrdup(outbuf_text(&safe));
 }
 
+/* llvm-objdump marks no address below the function: "callq  0x1180", "bl     0x1180", "... # 0x1180". */
+static char *bare_address_end(char *text)
+{
+	char *last = strrchr(text, ' ');
+	if (!last || !starts_with(last, " 0x") ||
+	    last[strlen(" 0x") + strspn(last + strlen(" 0x"), "0123456789abcdef")])
+		return NULL;
+	bool is_only_operand = text + strcspn(text, " ") + strspn(text + strcspn(text, " "), " ") == last + 1;
+	bool is_target = is_only_operand && (text[0] == 'j' || text[0] == 'b' || starts_with(text, "call"));
+	return is_target || (last > text && last[-1] == '#') ? last + strlen(last) : NULL;
+}
+
 static struct parts split(const char *text)
 {
 	struct parts parts = { .before = tidy(text), .after = "" };
 	char *marker = strstr(parts.before, " <" OBJDUMP_SYMBOL), *close = marker ? strchr(marker, '>') : NULL;
 	if (!close)
+		marker = bare_address_end(parts.before);
+	if (!marker)
 		return parts;
 	char *start = marker;
 	while (start > parts.before && (isxdigit((unsigned char)start[-1]) || start[-1] == 'x'))
 		start--;
 	parts.has_address = true;
 	parts.address = strtoull(start, NULL, 16);
-	parts.after = close + 1;
+	parts.after = close ? close + 1 : "";
 	*start = '\0';
 	if (ends_with(parts.before, " # "))
 		parts.comment = start - strlen(" # ");

@@ -13,6 +13,7 @@ struct interleaver {
 	VEC(const struct source_file *) files; /* by instruction; NULL where unknown */
 	struct u64_map known_lines; /* those that have code, or have been shown */
 	struct u64_map mismatched; /* for each file in use: is it shorter than the debug info says? */
+	bool noted_absence;
 };
 
 static uint64_t line_key(const struct source_file *file, uint32_t number)
@@ -23,8 +24,12 @@ static uint64_t line_key(const struct source_file *file, uint32_t number)
 static void note_file(struct interleaver *interleaver, const struct source_file *file, uint32_t number)
 {
 	struct string_list *notes = &interleaver->annotation->notes;
-	if (file->note && !u64_map_find(&interleaver->mismatched, (uintptr_t)file))
-		VEC_PUSH(notes, xstrdup(file->note));
+	if (file->note && !u64_map_find(&interleaver->mismatched, (uintptr_t)file)) {
+		/* Where one file is missing, dozens usually are. */
+		if (!file->is_absent || !interleaver->noted_absence)
+			VEC_PUSH(notes, xstrdup(file->note));
+		interleaver->noted_absence |= file->is_absent;
+	}
 	uint64_t *mismatched = u64_map_ensure(&interleaver->mismatched, (uintptr_t)file, false);
 	if (file->lines.count && number > file->lines.count && !*mismatched) {
 		*mismatched = true;

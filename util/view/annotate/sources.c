@@ -139,6 +139,7 @@ static void load(struct sources *sources, const struct source_frame *frame, stru
 	const char *doubt = NULL;
 	CLEANUP(error_freep) struct error *err = read_local(sources, frame, &text, &doubt);
 	if (err && !download(sources, frame, &text)) {
+		file->is_absent = err->kind == ERROR_NOT_FOUND || err->number == ENOENT;
 		file->note = arena_printf(&sources->paths.arena, "source not shown: %s",
 					  arena_strdup_safe(&sources->paths.arena, err->message));
 		return;
