@@ -3,19 +3,19 @@
 
 #include "base/log.h"
 #include "collect/unpack.h"
+#include "view/browser.h"
 #include "view/dump.h"
 #include "view/header.h"
 #include "view/report.h"
 #include "view/stat.h"
-
-#include <unistd.h>
 
 enum colour_mode { COLOUR_ALWAYS, COLOUR_NEVER, COLOUR_AUTO };
 
 struct request {
 	struct report_options report;
 	bool stat, dump, header, header_only, full_info;
-	bool stdio;
+	struct annotator_options annotation;
+	bool stdio, tui;
 	int colour; /* enum colour_mode */
 	bool allow_pager;
 };
@@ -80,13 +80,25 @@ static struct error *print_report(const struct request *request, struct report *
 	return console_close(&console, NULL);
 }
 
+static struct error *show_report(const struct request *request, struct report *report)
+{
+	const struct report_options *options = &request->report;
+	bool suits_browser = !request->stdio && !options->hierarchy && !request->header && !options->separator;
+	if (report->tables.count && (suits_browser || request->tui)) {
+		CLEANUP(error_freep) struct error *err = browser_run(report, &request->annotation);
+		if (!err || request->tui)
+			return TAKE(err);
+	}
+	return print_report(request, report);
+}
+
 static struct error *run(const struct request *request)
 {
 	if (request->header_only || request->stat || request->dump)
 		return print_records(request);
 	CLEANUP(report_freep) struct report *report = NULL;
 	TRY(report_load(&request->report, &report));
-	struct error *err = print_report(request, report);
+	struct error *err = show_report(request, report);
 	report_print_caveats(report);
 	return err;
 }
@@ -94,6 +106,7 @@ static struct error *run(const struct request *request)
 // clang-format off
 #define MODE_OPTIONS(request) \
 	CLI_FLAG(0, "stdio", &(request)->stdio, "print text instead of opening the browser"), \
+	CLI_FLAG(0, "tui", &(request)->tui, "open the browser, or fail"), \
 	CLI_CALLBACK(0, "stdio-color", &(request)->colour, CLI_UNLESS_OPTION, "when", "always, never or auto", parse_colour), \
 	CLI_FLAG(0, "stats", &(request)->stat, "count the records of each type (also --stat)"), \
 	CLI_FLAG(0, "header", &(request)->header, "start with where and how the recording was made"), \
@@ -155,6 +168,10 @@ static struct error *parse(struct request *request, int argc, char **argv)
 		FILTER_OPTIONS(&profile->filter, 'd'),
 		DEMANGLE_OPTION(&profile->names),
 		FINDER_OPTIONS(&profile->replay.finder),
+		CLI_STRING('M', "disassembler-style", &request->annotation.disassembler_style, "style",
+			   "for annotations: objdump's -M, such as intel"),
+		CLI_STRING(0, "objdump", &request->annotation.objdump, "path",
+			   "for annotations: the disassembler to run"),
 		FOREIGN_OPTIONS,
 		CLI_END,
 	};
@@ -163,8 +180,18 @@ static struct error *parse(struct request *request, int argc, char **argv)
 		      &operands));
 	if (operands[0])
 		report->symbol_filter = operands[0];
+	request->annotation.demangle = profile->names.demangle;
 	report->labels.verbose = log_level() >= LOG_VERBOSE;
 	return NULL;
+}
+
+static struct error *configure(struct request *request, const struct config *config)
+{
+	bool browser = true;
+	TRY(config_get_bool(config, "tui.report", &browser));
+	request->stdio = !browser;
+	TRY(annotator_options_configure(&request->annotation, config));
+	return report_options_configure(&request->report, config);
 }
 
 int cmd_report(int argc, char **argv, const struct context *context)
@@ -172,7 +199,7 @@ int cmd_report(int argc, char **argv, const struct context *context)
 	struct request request = { .colour = COLOUR_AUTO, .allow_pager = context->allow_pager };
 	report_options_init(&request.report);
 	request.report.profile.replay.finder = context->finder;
-	struct error *err = report_options_configure(&request.report, context->config);
+	struct error *err = configure(&request, context->config);
 	if (!err)
 		err = parse(&request, argc, argv);
 	if (!err)

@@ -1,6 +1,7 @@
 /*
  * histogram: a profile's samples summed into rows by some keys, for one event or one group of events. A row is a
- * context (who ran) and a spot (where). Stacks are kept as traces: the distinct paths of spots that end in each row.
+ * context (who ran) and a spot (where). Stacks are kept as traces: paths of spots, each with its weight and its own
+ * row.
  */
 #pragma once
 

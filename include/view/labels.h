@@ -22,9 +22,12 @@ DEFINE_FREEP(labels);
 /* Appends a row's value for one of the histogram's keys, without padding. */
 void labels_write_key(struct labels *labels, uint32_t row, enum field key, struct outbuf *out);
 
-/* The room that perf gives the value, which is not always its length. */
-size_t labels_key_width(struct labels *labels, uint32_t row, enum field key, bool is_last_column);
+/* The room that perf gives a key's values, which is not always the longest one's length. */
+size_t labels_key_width(struct labels *labels, enum field key, bool is_last_column);
 
-int labels_compare(struct labels *labels, uint32_t first_row, uint32_t second_row, enum field key);
+/* Rows are in the order of a key when they are in the order of its words, the first of which is the same for equal
+ * names. */
+enum { KEY_WORDS = 2 };
+uint64_t labels_key_word(struct labels *labels, uint32_t row, enum field key, unsigned word);
 
 void labels_write_node(struct labels *labels, const struct spot *spot, enum graph_key key, struct outbuf *out);

@@ -66,6 +66,16 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+static inline size_t decimal_length(uint64_t number)
+{
+	size_t length = 1;
+	for (; number >= 10; number /= 10)
+		length++;
+	return length;
+}
+
+size_t percent_length(double percent);
+
 /* "12.34%", right-aligned in `width` columns. Returns the width that it takes. */
 size_t write_percent(struct outbuf *out, double percent, size_t width, bool colour);
 

@@ -25,10 +25,17 @@ static struct {
 	bool colour;
 } terminal;
 
+static void restore_terminal(void)
+{
+	if (terminal.screen) {
+		fd_write_all(STDOUT_FILENO, terminal.farewell, strlen(terminal.farewell));
+		tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+	}
+}
+
 static void restore_and_pass_on(int number, siginfo_t *cause, UNUSED void *context)
 {
-	fd_write_all(STDOUT_FILENO, terminal.farewell, strlen(terminal.farewell));
-	tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+	restore_terminal();
 	sigaction(number, &terminal.previous[number], NULL);
 	bool recurs = cause->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
 	if (!recurs)
@@ -65,6 +72,7 @@ struct error *screen_open(void)
 		return error_new(ERROR_UNSUPPORTED, "the browser needs a terminal for its input and output");
 	setlocale(LC_CTYPE, "");
 	catch_fatal_signals();
+	at_quick_exit(restore_terminal);
 	terminal.screen = newterm(NULL, stdout, stdin);
 	log_suspend();
 	if (!terminal.screen || !tigetstr("cup")) {

@@ -1,5 +1,4 @@
 #include "diff_table.h"
-#include "sheet.h"
 
 #include "base/cli.h"
 #include "base/log.h"
@@ -86,7 +85,7 @@ static const struct event_set *find_event(const struct report *report, const str
 		const struct event *event = report_event(report, events->items[0]);
 		if (text_equal(event->name, wanted->name))
 			return events;
-		if (!found && event->attr.type == wanted->attr.type && event->attr.config == wanted->attr.config)
+		if (!found && events_measure_alike(event, wanted))
 			found = events;
 	}
 	return found;
@@ -162,8 +161,6 @@ struct error *diff_run(const struct diff_options *options, const char *const *pa
 
 	struct console console;
 	console_open(&console, allow_pager);
-	if (!options->report.quiet)
-		sheet_write_sole_values(baseline, &console.out);
 	VEC_FOR_EACH (events, &baseline->tables)
 		print_event(&diff, events, &console);
 	err = console_close(&console, NULL);

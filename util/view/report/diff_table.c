@@ -1,6 +1,8 @@
 #include "diff_table.h"
 
+#include "base/cursor.h"
 #include "sheet.h"
+#include "word_sort.h"
 
 #include <math.h>
 
@@ -60,8 +62,10 @@ static void write_build(const struct report_table *table, uint32_t row, uint32_t
 	const struct identity *binary = binary_of_row(table, row);
 	if (!binary || !histogram_spot(table->histogram, row)->offset)
 		return;
-	if (binary->id.size)
-		outbuf_write(out, binary->id.bytes, BUILD_ID_PERF_SIZE);
+	const struct build_id *id =
+		profile_build_id(table->report->profile, histogram_spot(table->histogram, row)->binary);
+	if (id->size)
+		outbuf_write(out, id->bytes, BUILD_ID_PERF_SIZE);
 	else if (binary->fate == FILE_FINGERPRINTED)
 		outbuf_write(out, &binary->fingerprint.content, sizeof(binary->fingerprint.content));
 	else
@@ -122,36 +126,40 @@ static double change(const struct comparison *comparison, const struct share *sh
 	       (double)shares[0].period * (double)options->weights[0];
 }
 
-/* As in perf, rows that have no figure for the change come last. */
-static int compare_changes(const struct comparison *comparison, const struct share *a, const struct share *b)
+enum { WORD_FIGURE, WORD_CHANGE, WORD_BASELINE, WORD_SIDE, FIRST_KEY_WORD };
+
+/* Larger numbers get smaller words. */
+static uint64_t descending(double number)
 {
-	size_t side = comparison->options->order;
-	enum diff_method method = comparison->options->method;
-	if (!a[side].present || !b[side].present)
-		return COMPARE(b[side].present, a[side].present);
-	if (!is_delta(method) && a[0].present != b[0].present)
-		return COMPARE(b[0].present, a[0].present);
-	double first = change(comparison, a, side);
-	double second = change(comparison, b, side);
-	return method == DIFF_DELTA_ABS ? COMPARE(fabs(second), fabs(first)) : COMPARE(second, first);
+	const uint64_t sign = UINT64_C(1) << 63;
+	uint64_t bits = load_u64(&number);
+	return bits & sign ? bits : ~(bits | sign);
 }
 
-static int compare_matches(const void *first, const void *second, void *context)
+static uint64_t word_of_match(void *context, uint32_t match, unsigned word)
 {
 	const struct comparison *comparison = context;
-	uint32_t a = *(const uint32_t *)first;
-	uint32_t b = *(const uint32_t *)second;
-	const struct share *a_shares = shares_of(comparison, a);
-	const struct share *b_shares = shares_of(comparison, b);
-	int order = comparison->options->order ? compare_changes(comparison, a_shares, b_shares) : 0;
-	order = order ?: COMPARE(b_shares->period, a_shares->period);
-	struct source one = comparison->sources.items[a];
-	struct source other = comparison->sources.items[b];
-	order = order ?: COMPARE(one.side, other.side);
-	for (unsigned i = 0; !order && i < comparison->keys.count; i++)
-		order = labels_compare(comparison->tables[one.side]->labels, one.row, other.row,
-				       comparison->keys.items[i]);
-	return order ?: COMPARE(a, b);
+	const struct share *shares = shares_of(comparison, match);
+	struct source source = comparison->sources.items[match];
+	size_t side = comparison->options->order;
+	enum diff_method method = comparison->options->method;
+	switch (word) {
+	case WORD_FIGURE: /* as in perf, rows that have no figure for the change come last */
+		return !side ? 0 : !shares[side].present ? 2 : !is_delta(method) && !shares[0].present;
+	case WORD_CHANGE:
+		if (!side || !shares[side].present)
+			return 0;
+		double figure = change(comparison, shares, side);
+		return descending(method == DIFF_DELTA_ABS ? fabs(figure) : figure);
+	case WORD_BASELINE:
+		return ~shares[0].period;
+	case WORD_SIDE:
+		return source.side;
+	default:
+		word -= FIRST_KEY_WORD;
+		return labels_key_word(comparison->tables[source.side]->labels, source.row,
+				       comparison->keys.items[word / KEY_WORDS], word % KEY_WORDS);
+	}
 }
 
 static void order_rows(struct comparison *comparison)
@@ -164,9 +172,8 @@ static void order_rows(struct comparison *comparison)
 		if (!comparison->options->baseline_only || (shares[0].present && present > 1))
 			VEC_PUSH(&comparison->order, match);
 	}
-	if (comparison->order.count)
-		qsort_r(comparison->order.items, comparison->order.count, sizeof(uint32_t), compare_matches,
-			comparison);
+	sort_by_words(comparison->order.items, comparison->order.count,
+		      FIRST_KEY_WORD + comparison->keys.count * KEY_WORDS, word_of_match, comparison);
 }
 
 static void add_number_column(struct comparison *comparison, const char *heading, size_t width, size_t side)
@@ -225,6 +232,7 @@ static enum heat format_change(struct comparison *comparison, const struct share
 	if (side == 0 || is_delta(method)) {
 		outbuf_string(cell, side == 0 ? "" : value < 0 ? "-" : "+");
 		write_percent(cell, fabs(value), 0, false);
+		cell->size -= side == 0 && comparison->sheet.separator; /* perf gives this one no % */
 		return heat_of_percent(value);
 	}
 	if (!shares[0].present)

@@ -140,8 +140,7 @@ static void write_line(struct outline *outline, struct line line)
 		sheet_begin_cell(sheet, i);
 		size_t taken =
 			report_table_write_measure(level->table, line.row, measure, outline->console->colour, out);
-		if (i + 1 < outline->measures.count)
-			outbuf_fill(out, ' ', MAX(level->table->widths[measure], taken) - taken);
+		outbuf_fill(out, ' ', MAX(level->table->widths[measure], taken) - taken);
 	}
 	outbuf_fill(out, ' ', full_indent(outline));
 	outbuf_string(out, sheet->separator ?: "");

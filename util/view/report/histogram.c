@@ -9,10 +9,17 @@ struct context_key {
 	int32_t pid, tid, cpu, unused;
 };
 
-/* The row that a spot last counted towards: most spots only ever occur in one context. */
-struct recent_row {
+/* A spot's first row. Most spots occur in one context, so only their other rows enter the table. */
+struct first_row {
 	uint32_t context_plus_one, row;
 };
+
+/* Merging equal traces only saves work, so a cache that the processor holds does better than a whole table. */
+struct recent_trace {
+	uint32_t hash, trace_plus_one;
+};
+
+enum { RECENT_TRACES = 1 << 16, ENTRIES_AHEAD = 4 };
 
 enum pattern { PATTERN_PARENT, PATTERN_IGNORED, PATTERN_COUNT };
 enum verdict { NOT_TRIED, MATCHES, DIFFERS };
@@ -20,8 +27,9 @@ enum verdict { NOT_TRIED, MATCHES, DIFFERS };
 struct row_index {
 	unsigned key_bits;
 	struct string_pool context_keys, texts;
-	struct index_table rows, traces;
-	VEC(struct recent_row) recent; /* by spot */
+	struct index_table rows;
+	struct recent_trace *recent_traces; /* RECENT_TRACES of them, while entries are added */
+	VEC(struct first_row) first_rows; /* by spot */
 	uint8_t *verdicts[PATTERN_COUNT]; /* enum verdict, by function */
 };
 
@@ -78,32 +86,37 @@ static uint32_t context_of(struct histogram *histogram, const struct context_key
 	return context;
 }
 
-static uint32_t find_row(struct histogram *histogram, const struct row *wanted)
+static uint32_t add_row(struct histogram *histogram, struct row row)
 {
-	uint64_t hash = hash_pair(wanted->context, wanted->spot);
-	INDEX_TABLE_FOR_EACH (row, &histogram->index->rows, hash)
-		if (histogram->rows.items[row].spot == wanted->spot &&
-		    histogram->rows.items[row].context == wanted->context)
-			return row;
-	uint32_t added = (uint32_t)histogram->rows.count;
-	index_table_add(&histogram->index->rows, hash, added);
-	VEC_PUSH(&histogram->rows, *wanted);
+	VEC_PUSH(&histogram->rows, row);
 	for (uint32_t member = 0; member < histogram->events.count; member++)
 		VEC_PUSH(&histogram->weights, { 0 });
-	return added;
+	return (uint32_t)histogram->rows.count - 1;
+}
+
+static uint32_t find_other_row(struct histogram *histogram, struct row wanted)
+{
+	uint64_t hash = hash_pair(wanted.context, wanted.spot);
+	INDEX_TABLE_FOR_EACH (row, &histogram->index->rows, hash)
+		if (histogram->rows.items[row].spot == wanted.spot &&
+		    histogram->rows.items[row].context == wanted.context)
+			return row;
+	index_table_add(&histogram->index->rows, hash, (uint32_t)histogram->rows.count);
+	return add_row(histogram, wanted);
 }
 
 /* Adds the row if it is new. */
 static inline uint32_t row_at(struct histogram *histogram, uint32_t context, uint32_t spot, uint32_t task)
 {
 	struct row_index *index = histogram->index;
-	while (UNLIKELY(index->recent.count <= spot))
-		VEC_PUSH(&index->recent, { 0 });
-	struct recent_row *recent = &index->recent.items[spot];
-	if (recent->context_plus_one != context + 1)
-		*recent = (struct recent_row){ context + 1,
-					       find_row(histogram, &(struct row){ context, spot, task, 0 }) };
-	return recent->row;
+	while (UNLIKELY(index->first_rows.count <= spot))
+		VEC_PUSH(&index->first_rows, { 0 });
+	struct first_row *first = &index->first_rows.items[spot];
+	if (UNLIKELY(!first->context_plus_one))
+		*first = (struct first_row){ context + 1, add_row(histogram, (struct row){ context, spot, task, 0 }) };
+	if (first->context_plus_one == context + 1)
+		return first->row;
+	return find_other_row(histogram, (struct row){ context, spot, task, 0 });
 }
 
 static bool frame_matches(struct histogram *histogram, enum pattern pattern, uint32_t frame)
@@ -156,7 +169,7 @@ static void append_path(struct histogram *histogram, struct stack stack)
 	}
 }
 
-/* Stacks that differ only in addresses within the same functions, or in threads of one name, become one trace. */
+/* Stacks that differ only in addresses within the same functions, or in threads of one name, can share a trace. */
 static void add_trace(struct histogram *histogram, struct stack stack, struct trace trace)
 {
 	trace.path = histogram->paths.count;
@@ -166,8 +179,9 @@ static void add_trace(struct histogram *histogram, struct stack stack, struct tr
 	const uint32_t *paths = histogram->paths.items;
 	size_t size = trace.length * sizeof(*paths);
 	uint64_t hash = hash_pair(hash_bytes(paths + trace.path, size), (uint64_t)trace.row << 32 | trace.member);
-	INDEX_TABLE_FOR_EACH (index, &histogram->index->traces, hash) {
-		struct trace *known = &histogram->traces.items[index];
+	struct recent_trace *recent = &histogram->index->recent_traces[(hash >> 32) % RECENT_TRACES];
+	if (recent->trace_plus_one && recent->hash == (uint32_t)hash) {
+		struct trace *known = &histogram->traces.items[recent->trace_plus_one - 1];
 		if (known->row == trace.row && known->member == trace.member && known->length == trace.length &&
 		    memcmp(paths + known->path, paths + trace.path, size) == 0) {
 			known->weight.samples += trace.weight.samples;
@@ -176,8 +190,8 @@ static void add_trace(struct histogram *histogram, struct stack stack, struct tr
 			return;
 		}
 	}
-	index_table_add(&histogram->index->traces, hash, (uint32_t)histogram->traces.count);
 	VEC_PUSH(&histogram->traces, trace);
+	*recent = (struct recent_trace){ (uint32_t)hash, (uint32_t)histogram->traces.count };
 }
 
 static void add_self(struct histogram *histogram, struct row_weight *weight, const struct profile_entry *entry)
@@ -218,6 +232,23 @@ static void add_entry(struct histogram *histogram, const struct profile_entry *e
 	if (options->children || (options->node_detail && member == 0))
 		add_trace(histogram, stack,
 			  (struct trace){ .weight = { entry->samples, entry->period }, .row = row, .member = member });
+}
+
+static void add_entries(struct histogram *histogram)
+{
+	const struct profile *profile = histogram->profile;
+	CLEANUP(freep) uint32_t *member_plus_one = xcalloc(profile->totals.count, sizeof(*member_plus_one));
+	for (uint32_t member = 0; member < histogram->events.count; member++)
+		member_plus_one[histogram->events.items[member]] = member + 1;
+	histogram->index->recent_traces = xcalloc(RECENT_TRACES, sizeof(struct recent_trace));
+	VEC_FOR_EACH (entry, &profile->entries) {
+		if (!member_plus_one[entry->event])
+			continue;
+		if (profile->entries.items + profile->entries.count - entry > ENTRIES_AHEAD)
+			spots_prefetch(&histogram->spots, profile_stack(profile, entry + ENTRIES_AHEAD));
+		add_entry(histogram, entry, member_plus_one[entry->event] - 1);
+	}
+	free(TAKE(histogram->index->recent_traces));
 }
 
 /* For meeting each row of a trace once: the last trace that touched each row, plus one. */
@@ -327,13 +358,7 @@ struct histogram *histogram_new(const struct profile *profile, const struct hist
 	for (enum pattern pattern = 0; pattern < PATTERN_COUNT; pattern++)
 		index->verdicts[pattern] = xcalloc((size_t)names_function_count(profile->names) + 1, 1);
 
-	CLEANUP(freep) uint32_t *member_plus_one = xcalloc(profile->totals.count, sizeof(*member_plus_one));
-	for (uint32_t member = 0; member < events.count; member++)
-		member_plus_one[events.items[member]] = member + 1;
-	VEC_FOR_EACH (entry, &profile->entries)
-		if (member_plus_one[entry->event])
-			add_entry(histogram, entry, member_plus_one[entry->event] - 1);
-	index_table_release(&index->traces);
+	add_entries(histogram);
 	if (options->children)
 		visit_chains(histogram, credit_chain, histogram);
 	return histogram;
@@ -347,7 +372,7 @@ void histogram_free(struct histogram *histogram)
 	string_pool_release(&index->context_keys);
 	string_pool_release(&index->texts);
 	index_table_release(&index->rows);
-	VEC_RELEASE(&index->recent);
+	VEC_RELEASE(&index->first_rows);
 	for (enum pattern pattern = 0; pattern < PATTERN_COUNT; pattern++)
 		free(index->verdicts[pattern]);
 	free(index);

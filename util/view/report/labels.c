@@ -12,11 +12,19 @@ enum {
 
 static const char inlined_mark[] = " (inlined)";
 
+/* A key's distinct values, as far as they are names. */
+struct value_set {
+	VEC(uint32_t) rows; /* one that has each */
+	uint32_t *ranks; /* by value_number(); from 1 */
+	bool ranked;
+};
+
 struct labels {
 	const struct histogram *histogram;
 	struct names *names;
 	struct label_options options;
 	struct namesakes namesakes;
+	struct value_set values[FIELD_COUNT];
 	struct outbuf scratch;
 };
 
@@ -35,6 +43,10 @@ void labels_free(struct labels *labels)
 	if (!labels)
 		return;
 	namesakes_release(&labels->namesakes);
+	for (enum field key = 0; key < FIELD_COUNT; key++) {
+		VEC_RELEASE(&labels->values[key].rows);
+		free(labels->values[key].ranks);
+	}
 	outbuf_release(&labels->scratch);
 	free(labels);
 }
@@ -147,11 +159,6 @@ static void write_line(struct labels *labels, const struct spot *spot, struct ou
 	}
 }
 
-static const char *parent_name(const struct row_context *context)
-{
-	return context->parent ? context->parent : "[other]";
-}
-
 void labels_write_key(struct labels *labels, uint32_t row, enum field key, struct outbuf *out)
 {
 	const struct row_context *context = histogram_context(labels->histogram, row);
@@ -174,7 +181,7 @@ void labels_write_key(struct labels *labels, uint32_t row, enum field key, struc
 		outbuf_string(out, context->cgroup);
 		break;
 	case FIELD_PARENT:
-		outbuf_string(out, parent_name(context));
+		outbuf_string(out, context->parent ? context->parent : "[other]");
 		break;
 	case FIELD_DSO:
 		outbuf_string(out, binary_name(labels, spot->binary));
@@ -191,84 +198,138 @@ void labels_write_key(struct labels *labels, uint32_t row, enum field key, struc
 	}
 }
 
-size_t labels_key_width(struct labels *labels, uint32_t row, enum field key, bool is_last_column)
+/* Rows with one number have one name. */
+static uint32_t value_number(const struct histogram *histogram, uint32_t row, enum field key)
+{
+	if (key == FIELD_DSO)
+		return histogram_spot(histogram, row)->binary + 1;
+	if (key == FIELD_SYMBOL || key == FIELD_SYMOFF)
+		return histogram_spot(histogram, row)->function + 1;
+	const struct row *numbers = &histogram->rows.items[row];
+	return key == FIELD_SRCLINE || key == FIELD_SRCFILE ? numbers->spot : numbers->context;
+}
+
+static struct value_set *values_of(struct labels *labels, enum field key)
+{
+	const struct histogram *histogram = labels->histogram;
+	struct value_set *values = &labels->values[key];
+	if (values->ranks)
+		return values;
+	size_t limit = MAX(
+		MAX(histogram->spots.items.count, histogram->contexts.count),
+		MAX(names_function_count(labels->names), catalog_count(replay_catalog(histogram->profile->replay))));
+	values->ranks = xcalloc(limit + 1, sizeof(*values->ranks));
+	for (uint32_t row = 0; row < histogram->rows.count; row++) {
+		uint32_t *rank = &values->ranks[value_number(histogram, row, key)];
+		if (!*rank)
+			VEC_PUSH(&values->rows, row);
+		*rank = 1;
+	}
+	return values;
+}
+
+static size_t width_of(struct labels *labels, uint32_t row, enum field key, bool is_last_column)
 {
 	const struct spot *spot = histogram_spot(labels->histogram, row);
-	if (is_last_column && (key == FIELD_SYMOFF || key == FIELD_CPU))
-		return 0;
 	labels->scratch.size = 0;
 	labels_write_key(labels, row, key, &labels->scratch);
 	size_t width = labels->scratch.size;
 	if (key == FIELD_SYMBOL && is_last_column && is_inlined(labels, spot))
 		return width - strlen(inlined_mark);
+	if (key == FIELD_SYMBOL && spot->function == NO_INDEX && !spot->offset)
+		return width + strlen("0x");
 	return width;
 }
 
-static int compare_texts(const char *a, const char *b)
+size_t labels_key_width(struct labels *labels, enum field key, bool is_last_column)
 {
-	return a == b ? 0 : strcmp(a, b);
+	if (is_last_column && (key == FIELD_SYMOFF || key == FIELD_CPU))
+		return 0;
+	const struct value_set *values = values_of(labels, key);
+	bool every_row = key == FIELD_SYMOFF;
+	size_t widest = 0;
+	for (uint32_t i = 0; i < (every_row ? labels->histogram->rows.count : values->rows.count); i++) {
+		size_t width = width_of(labels, every_row ? i : values->rows.items[i], key, is_last_column);
+		widest = MAX(widest, width);
+	}
+	return widest;
 }
 
-/* Names come before addresses, and those run downwards, as in perf. */
-static int compare_symbols(struct labels *labels, const struct spot *a, const struct spot *b)
+static const char *line_text(struct labels *labels, const struct spot *spot, struct arena *arena)
 {
-	if (a->function == NO_INDEX || b->function == NO_INDEX)
-		return COMPARE(a->function == NO_INDEX, b->function == NO_INDEX) ?: COMPARE(b->offset, a->offset);
-	return a->function == b->function ? 0 : compare_texts(function_name(labels, a), function_name(labels, b));
+	labels->scratch.size = 0;
+	write_line(labels, spot, &labels->scratch);
+	return arena_strdup(arena, outbuf_text(&labels->scratch));
 }
 
-static int compare_lines(struct labels *labels, const struct spot *a, const struct spot *b)
+/* What a row is ordered by. NULL, for no name, comes last. */
+static const char *sorting_text(struct labels *labels, uint32_t row, enum field key, struct arena *arena)
 {
-	struct outbuf *both = &labels->scratch;
-	both->size = 0;
-	write_line(labels, a, both);
-	outbuf_char(both, '\0');
-	size_t second = both->size;
-	write_line(labels, b, both);
-	const char *text = outbuf_text(both);
-	return strcmp(text, text + second);
-}
-
-static int compare_contexts(const struct row_context *a, const struct row_context *b, enum field key)
-{
+	const struct row_context *context = histogram_context(labels->histogram, row);
+	const struct spot *spot = histogram_spot(labels->histogram, row);
 	switch (key) {
-	case FIELD_TGID:
-		return COMPARE(a->pid, b->pid);
-	case FIELD_CPU:
-		return COMPARE(a->cpu, b->cpu);
 	case FIELD_COMM:
-		return compare_texts(a->comm, b->comm);
+		return context->comm;
 	case FIELD_CGROUP:
-		return compare_texts(a->cgroup, b->cgroup);
+		return context->cgroup;
 	case FIELD_PARENT:
-		return COMPARE(!a->parent, !b->parent) ?: compare_texts(parent_name(a), parent_name(b));
+		return context->parent;
+	case FIELD_DSO:
+		return spot->binary == NO_INDEX ? NULL : binary_name(labels, spot->binary);
+	case FIELD_SRCLINE:
+		return line_text(labels, spot, arena);
+	case FIELD_SRCFILE:
+		return source_name(labels, spot);
 	default:
-		return COMPARE(a->tid, b->tid);
+		return function_name(labels, spot);
 	}
 }
 
-int labels_compare(struct labels *labels, uint32_t first_row, uint32_t second_row, enum field key)
+struct named_value {
+	const char *text;
+	uint32_t number;
+};
+
+static int compare_values(const void *first, const void *second)
+{
+	const char *a = ((const struct named_value *)first)->text;
+	const char *b = ((const struct named_value *)second)->text;
+	return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}
+
+static void rank_values(struct labels *labels, enum field key)
+{
+	struct value_set *values = values_of(labels, key);
+	CLEANUP(arena_release) struct arena texts = { 0 };
+	VEC(struct named_value) named = { 0 };
+	VEC_FOR_EACH (row, &values->rows)
+		VEC_PUSH(&named,
+			 { sorting_text(labels, *row, key, &texts), value_number(labels->histogram, *row, key) });
+	VEC_SORT(&named, compare_values);
+	uint32_t rank = 0;
+	VEC_FOR_EACH (value, &named) {
+		rank += value == named.items || compare_values(value - 1, value);
+		values->ranks[value->number] = rank;
+	}
+	VEC_RELEASE(&named);
+	values->ranked = true;
+}
+
+uint64_t labels_key_word(struct labels *labels, uint32_t row, enum field key, unsigned word)
 {
 	const struct histogram *histogram = labels->histogram;
-	const struct spot *a = histogram_spot(histogram, first_row);
-	const struct spot *b = histogram_spot(histogram, second_row);
-	switch (key) {
-	case FIELD_DSO:
-		if (a->binary == b->binary || a->binary == NO_INDEX || b->binary == NO_INDEX)
-			return COMPARE(a->binary == NO_INDEX, b->binary == NO_INDEX);
-		return compare_texts(binary_name(labels, a->binary), binary_name(labels, b->binary));
-	case FIELD_SYMBOL:
-		return compare_symbols(labels, a, b);
-	case FIELD_SYMOFF:
-		return compare_symbols(labels, a, b) ?: COMPARE(b->offset, a->offset);
-	case FIELD_SRCLINE:
-		return compare_lines(labels, a, b);
-	case FIELD_SRCFILE:
-		return compare_texts(source_name(labels, a), source_name(labels, b));
-	default:
-		return compare_contexts(histogram_context(histogram, first_row),
-					histogram_context(histogram, second_row), key);
+	if (word && key == FIELD_SYMBOL)
+		return histogram_spot(histogram, row)->offset;
+	if (word)
+		return key == FIELD_SYMOFF ? ~histogram_spot(histogram, row)->offset : 0;
+	if (key == FIELD_PID || key == FIELD_TID || key == FIELD_TGID || key == FIELD_CPU) {
+		const struct row_context *context = histogram_context(histogram, row);
+		int64_t number = key == FIELD_CPU ? context->cpu : key == FIELD_TGID ? context->pid : context->tid;
+		return (uint64_t)(number - INT32_MIN);
 	}
+	if (!labels->values[key].ranked)
+		rank_values(labels, key);
+	return labels->values[key].ranks[value_number(histogram, row, key)];
 }
 
 void labels_write_node(struct labels *labels, const struct spot *spot, enum graph_key key, struct outbuf *out)

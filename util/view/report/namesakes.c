@@ -46,8 +46,9 @@ static const char *binary_suffix(const struct search *search, uint32_t binary, e
 	const char *path = names_binary_path(search->profile->names, binary);
 	if (style == TAG_DIRECTORY && path_base(path) > path)
 		return arena_printf(arena, " (%.*s)", (int)MAX(path_base(path) - path - 1, 1), path);
-	if (style == TAG_BUILD_ID && identity->id.size)
-		return arena_printf(arena, " (%.*s)", TAG_DIGITS, build_id_format(&identity->id).text);
+	const struct build_id *id = profile_build_id(search->profile, binary);
+	if (style == TAG_BUILD_ID && id->size)
+		return arena_printf(arena, " (%.*s)", TAG_DIGITS, build_id_format(id).text);
 	if (style == TAG_CONTENT && identity->fate == FILE_FINGERPRINTED)
 		return arena_printf(arena, " (%0*" PRIx32 ")", TAG_DIGITS,
 				    (uint32_t)(identity->fingerprint.content.high >> 32));

@@ -3,6 +3,8 @@
 #include <math.h>
 
 static const double hot_percent = 5, warm_percent = 0.5;
+static const double largest_percent = 1e15; /* only sums that wrapped around come near it */
+static const char percent_tail[] = ".00%";
 static const char *const colour_starts[] = { [HEAT_NONE] = "", [HEAT_WARM] = "\033[32m", [HEAT_HOT] = "\033[31m" };
 static const char colour_end[] = "\033[m";
 
@@ -21,6 +23,7 @@ enum heat heat_of_percent(double percent)
 /* Rounds as printf does: the exact product decides, and only a true tie goes to the even side. */
 static uint64_t to_hundredths(double percent)
 {
+	percent = MIN(percent, largest_percent);
 	double scaled = percent * 100;
 	if (scaled - floor(scaled) != 0.5)
 		return (uint64_t)rint(scaled);
@@ -28,16 +31,16 @@ static uint64_t to_hundredths(double percent)
 	return (uint64_t)(lost > 0 ? ceil(scaled) : lost < 0 ? floor(scaled) : rint(scaled));
 }
 
+size_t percent_length(double percent)
+{
+	return decimal_length(to_hundredths(percent) / 100) + strlen(percent_tail);
+}
+
 size_t write_percent(struct outbuf *out, double percent, size_t width, bool colour)
 {
-	static const double largest = 1e15; /* only sums that wrapped around come near it */
-	const size_t tail = strlen(".00%");
+	size_t tail = strlen(percent_tail);
 	enum heat heat = colour ? heat_of_percent(percent) : HEAT_NONE;
-	uint64_t hundredths = to_hundredths(MIN(percent, largest));
-	size_t length = tail + 1;
-	for (uint64_t whole = hundredths / 100; whole >= 10; whole /= 10)
-		length++;
-
+	uint64_t hundredths = to_hundredths(percent);
 	if (heat)
 		outbuf_string(out, colour_starts[heat]);
 	outbuf_decimal(out, hundredths / 100, width > tail ? width - tail : 0, ' ');
@@ -46,7 +49,7 @@ size_t write_percent(struct outbuf *out, double percent, size_t width, bool colo
 	outbuf_char(out, '%');
 	if (heat)
 		outbuf_string(out, colour_end);
-	return MAX(length, width);
+	return MAX(decimal_length(hundredths / 100) + tail, width);
 }
 
 void write_graph_value(struct outbuf *out, const struct graph_options *options, struct profile_total weight,

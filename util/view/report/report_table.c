@@ -1,5 +1,7 @@
 #include "view/report_table.h"
 
+#include "word_sort.h"
+
 enum {
 	PERCENT_WIDTH = 8,
 	COUNT_WIDTH = 12,
@@ -36,59 +38,72 @@ size_t report_table_write_measure(const struct report_table *table, uint32_t row
 	size_t width = table->report->options.separator ? 0 : table->widths[measure] / members - 1;
 	size_t taken = 0;
 	for (uint32_t member = 0; member < members; member++) {
-		outbuf_char(out, ' ');
 		if (field_is_count(measure)) {
 			uint64_t count = measure_of(&histogram_weights(table->histogram, row)[member], measure);
-			size_t digits = 1;
-			for (uint64_t rest = count; rest >= 10; rest /= 10)
-				digits++;
-			outbuf_decimal(out, count, width, ' ');
-			taken += 1 + MAX(digits, width);
+			size_t room = MAX(width, decimal_length(count)) + 1;
+			outbuf_decimal(out, count, room, ' ');
+			taken += room;
 		} else {
-			taken += 1 +
-				 write_percent(out, report_table_percent(table, row, measure, member), width, colour);
+			double percent = report_table_percent(table, row, measure, member);
+			taken += write_percent(out, percent, (width ?: percent_length(percent)) + 1, colour);
 		}
 	}
 	return taken;
 }
 
-static uint32_t sorting_member(const struct report_table *table)
-{
-	uint64_t index = table->report->options.group_sort_index;
-	return index < table->histogram->events.count ? (uint32_t)index : 0;
-}
+/* One word of the order of rows. */
+struct criterion {
+	enum { BY_MEASURE, BY_DEPTH, BY_KEY } kind;
+	enum field field;
+	uint32_t part; /* a measure's event, or a key's word */
+};
 
-static int compare_measures(const struct report_table *table, uint32_t first, uint32_t second, enum field measure)
+struct ordering {
+	const struct report_table *table;
+	VEC(struct criterion) criteria;
+};
+
+static uint64_t word_of_row(void *context, uint32_t row, unsigned word)
 {
-	const struct histogram *histogram = table->histogram;
-	const struct row_weight *a = histogram_weights(histogram, first);
-	const struct row_weight *b = histogram_weights(histogram, second);
-	uint32_t chosen = sorting_member(table);
-	int order = COMPARE(measure_of(&b[chosen], measure), measure_of(&a[chosen], measure));
-	for (uint32_t member = 0; !order && member < histogram->events.count; member++)
-		order = COMPARE(measure_of(&b[member], measure), measure_of(&a[member], measure));
-	if (order || measure != FIELD_CHILDREN || !histogram->options.node_detail)
-		return order;
+	const struct ordering *ordering = context;
+	const struct histogram *histogram = ordering->table->histogram;
+	struct criterion criterion = ordering->criteria.items[word];
+	if (criterion.kind == BY_KEY)
+		return labels_key_word(ordering->table->labels, row, criterion.field, criterion.part);
+	if (criterion.kind == BY_MEASURE)
+		return ~measure_of(&histogram_weights(histogram, row)[criterion.part], criterion.field);
 	/* A caller comes before the callee that takes all of its time. */
-	order = COMPARE(histogram->rows.items[first].depth, histogram->rows.items[second].depth);
-	return histogram->options.callers_first ? -order : order;
+	uint32_t depth = histogram->rows.items[row].depth;
+	return histogram->options.callers_first ? ~depth : depth;
 }
 
-static int compare_rows(const void *first, const void *second, void *context)
+static void add_criteria(struct ordering *ordering, enum field field)
 {
-	const struct report_table *table = context;
-	const struct field_list *fields = &table->report->layout.order;
-	uint32_t a = *(const uint32_t *)first;
-	uint32_t b = *(const uint32_t *)second;
-	int order = 0;
-	for (unsigned i = 0; !order && i < fields->count; i++) {
-		enum field field = fields->items[i];
-		if (!field_is_key(field))
-			order = compare_measures(table, a, b, field);
-		else if (field_list_has(&table->histogram->options.keys, field))
-			order = labels_compare(table->labels, a, b, field);
+	const struct histogram *histogram = ordering->table->histogram;
+	if (field_is_key(field)) {
+		for (uint32_t word = 0; word < KEY_WORDS && field_list_has(&histogram->options.keys, field); word++)
+			VEC_PUSH(&ordering->criteria, { BY_KEY, field, word });
+		return;
 	}
-	return order ?: COMPARE(a, b);
+	uint64_t asked = ordering->table->report->options.group_sort_index;
+	uint32_t chosen = asked < histogram->events.count ? (uint32_t)asked : 0;
+	VEC_PUSH(&ordering->criteria, { BY_MEASURE, field, chosen });
+	if (field == FIELD_CHILDREN && histogram->options.node_detail)
+		VEC_PUSH(&ordering->criteria, { BY_DEPTH, field, 0 });
+	for (uint32_t member = 0; field != FIELD_CHILDREN && member < histogram->events.count; member++)
+		if (member != chosen)
+			VEC_PUSH(&ordering->criteria, { BY_MEASURE, field, member });
+}
+
+static void order_rows(struct report_table *table)
+{
+	const struct field_list *fields = &table->report->layout.order;
+	struct ordering ordering = { .table = table };
+	for (unsigned i = 0; i < fields->count; i++)
+		add_criteria(&ordering, fields->items[i]);
+	sort_by_words(table->order.items, table->order.count, (unsigned)ordering.criteria.count, word_of_row,
+		      &ordering);
+	VEC_RELEASE(&ordering.criteria);
 }
 
 static bool passes(const struct report_table *table, uint32_t row, const struct row_filter *filter)
@@ -112,8 +127,7 @@ void report_table_select(struct report_table *table, const struct row_filter *fi
 		if ((float)percent_of(histogram_graph_period(histogram, row), histogram->totals[0].period) >= limit &&
 		    passes(table, row, filter))
 			VEC_PUSH(&table->order, row);
-	if (table->order.count)
-		qsort_r(table->order.items, table->order.count, sizeof(*table->order.items), compare_rows, table);
+	order_rows(table);
 }
 
 const char *report_sole_value(const struct report *report, enum field key)
@@ -135,9 +149,14 @@ static bool is_redundant(const struct report_table *table, enum field key)
 	for (uint32_t row = 1; key != FIELD_COMM && row < histogram->rows.count; row++) {
 		const struct spot *first = histogram_spot(histogram, 0);
 		const struct spot *spot = histogram_spot(histogram, row);
-		if (key == FIELD_DSO ? spot->binary != first->binary :
-				       labels_compare(table->labels, 0, row, key) ||
-					       (spot->binary == first->binary && spot->function != first->function))
+		bool differs = spot->binary != first->binary;
+		/* One name in several binaries is as the filter says, and their column tells those apart. */
+		if (key == FIELD_SYMBOL && differs)
+			differs = labels_key_word(table->labels, row, key, 0) !=
+				  labels_key_word(table->labels, 0, key, 0);
+		else if (key == FIELD_SYMBOL)
+			differs = spot->function != first->function;
+		if (differs)
 			return false;
 	}
 	return true;
@@ -171,15 +190,11 @@ static size_t fit_key(const struct report_table *table, enum field key, bool is_
 	const struct report_options *options = &table->report->options;
 	bool leaves_room =
 		key == FIELD_DSO && !options->separator && !options->widths && !options->profile.filter.dsos.count;
-	size_t width = strlen(field_heading(key));
-	for (uint32_t row = 0; row < histogram->rows.count; row++) {
-		size_t needed = labels_key_width(table->labels, row, key, is_last);
-		width = MAX(width, needed);
-		if (leaves_room && width < UNNAMED_BINARY_WIDTH &&
-		    names_symbol(histogram->profile->names, histogram_spot(histogram, row)->frame) == NO_INDEX)
+	size_t width = labels_key_width(table->labels, key, is_last);
+	for (uint32_t row = 0; leaves_room && width < UNNAMED_BINARY_WIDTH && row < histogram->rows.count; row++)
+		if (names_symbol(histogram->profile->names, histogram_spot(histogram, row)->frame) == NO_INDEX)
 			width = UNNAMED_BINARY_WIDTH;
-	}
-	return width;
+	return MAX(width, strlen(field_heading(key)));
 }
 
 static void fit_columns(struct report_table *table)

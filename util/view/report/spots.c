@@ -115,6 +115,14 @@ static uint32_t add_place(struct spots *spots, uint32_t frame, struct places pla
 	return index;
 }
 
+void spots_prefetch(const struct spots *spots, struct stack stack)
+{
+	for (uint32_t i = 0; i < stack.depth; i++)
+		__builtin_prefetch(&spots->frame_runs[stack.frames[i]]);
+	if (stack.depth)
+		__builtin_prefetch(&spots->leaves[stack.frames[0]]);
+}
+
 void spots_add_frame(struct spots *spots, uint32_t frame)
 {
 	struct places places = names_places(spots->names, frame);

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+enum { NEAR_AHEAD = 8, FAR_AHEAD = 16 };
+
 static void write_title(const struct report_table *table, struct outbuf *out)
 {
 	const char *time = table->report->options.profile.filter.time;
@@ -32,6 +34,18 @@ static void write_row(struct sheet *sheet, const struct report_table *table, uin
 	}
 }
 
+/* Rows are printed in another order than they are stored in. A row must have arrived before its spot can be sent for.
+ */
+static inline __attribute__((always_inline)) void prefetch_rows(const struct histogram *histogram, uint32_t soon,
+								uint32_t later)
+{
+	__builtin_prefetch(histogram_spot(histogram, soon));
+	__builtin_prefetch(&histogram_spot(histogram, soon)->frame);
+	__builtin_prefetch(&histogram->rows.items[later]);
+	__builtin_prefetch(histogram_weights(histogram, later));
+	__builtin_prefetch(&histogram_weights(histogram, later)->children);
+}
+
 static void write_rows(struct report_table *table, struct console *console)
 {
 	const struct report_options *options = &table->report->options;
@@ -46,6 +60,8 @@ static void write_rows(struct report_table *table, struct console *console)
 	VEC_FOR_EACH (row, &table->order) {
 		if (console->out.failure)
 			break;
+		if (table->order.items + table->order.count - row > FAR_AHEAD)
+			prefetch_rows(table->histogram, row[NEAR_AHEAD], row[FAR_AHEAD]);
 		write_row(&sheet, table, *row, console->colour);
 		graph_printer_print(graphs, *row);
 	}
