@@ -12,7 +12,7 @@ void *alloc_checked(void *memory)
 {
 	if (!memory) {
 		fputs("idperf: out of memory\n", stderr);
-		_exit(EXIT_FAILURE);
+		quick_exit(EXIT_FAILURE);
 	}
 	return memory;
 }

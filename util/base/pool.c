@@ -5,7 +5,6 @@
 
 #include <sched.h>
 #include <signal.h>
-#include <unistd.h>
 
 enum { MAX_THREADS = 16 };
 
@@ -33,7 +32,7 @@ pthread_t thread_start(void *(*run)(void *context), void *context)
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (failure) {
 		log_error("cannot start a thread: %s", strerror(failure));
-		_exit(EXIT_FAILURE);
+		quick_exit(EXIT_FAILURE);
 	}
 	return thread;
 }

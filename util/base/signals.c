@@ -45,7 +45,7 @@ static void report_lost_mapping(UNUSED int number, siginfo_t *info, UNUSED void 
 	say("idperf: cannot read '");
 	say(name ? name : "a mapped file");
 	say("': it shrank or its device failed while it was being read\n");
-	_exit(EXIT_FAILURE);
+	quick_exit(EXIT_FAILURE);
 }
 
 void signals_install(void)
