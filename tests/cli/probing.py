@@ -83,7 +83,7 @@ def llvm_chains(box: Sandbox, binary: Path, addresses: Sequence[int]) -> list[Ch
                       stdin="".join(f"{address:#x}\n" for address in addresses).encode()).stdout
     found = []
     for answer in answers.splitlines():
-        frames = [(frame["FunctionName"], f"{os.path.basename(frame['FileName'])}:{frame['Line']}" * bool(frame["Line"]))
-                  for frame in json.loads(answer)["Symbol"]]
+        frames = [(at["FunctionName"], f"{os.path.basename(at['FileName'])}:{at['Line']}" if at["Line"] else "")
+                  for at in json.loads(answer)["Symbol"]]
         found.append([*frames[:-1], ("", frames[-1][1])])
     return found

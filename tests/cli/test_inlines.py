@@ -16,7 +16,8 @@ ADDRESS_COUNT = 3000
 
 def compile_units(box: Sandbox, compiler: str, *flags: str) -> None:
     for output, choice in (("first.o", "-USECOND_UNIT"), ("second.o", "-DSECOND_UNIT")):
-        box.compile(output, "inlines.cc", "-O2", "-ffunction-sections", "-fPIE", "-c", choice, *flags, compiler=compiler)
+        box.compile(output, "inlines.cc", "-O2", "-ffunction-sections", "-fPIE", "-c", choice, *flags,
+                    compiler=compiler)
 
 
 def link(box: Sandbox, compiler: str, linker: str, *flags: str, output: str = "app") -> Path:
@@ -105,6 +106,7 @@ def test_dwz_and_its_shared_file(box: Sandbox) -> None:
 
 @pytest.mark.parametrize("compiler, version", [("g++", 4), ("g++", 5), ("clang++", 5)])
 def test_split_dwarf(box: Sandbox, compiler: str, version: int) -> None:
+    box.env["CCACHE_DISABLE"] = "1"  # a cached object would name the .dwo file of an earlier run
     binary = build(box, compiler, flags=("-gsplit-dwarf", f"-gdwarf-{version}"))
     expected = llvms(box, binary)
     assert ours(box, binary) == expected
@@ -140,6 +142,6 @@ def test_inlined_calls_are_named_as_by_perf(box: Sandbox, reference_perf: str) -
     binary = build(box)
     text = sections(box, binary)[".text"]
     record_offsets(box, binary, [text.offset + at for at in text.sample(300)])
-    ours_inlined, perfs_inlined = (re.findall(r"^\t +(\w+ .*) \(inlined\)$", box.run(tool, "script", "-F", "ip,sym").stdout, re.M)
-                                   for tool in (IDPERF, reference_perf))
+    scripts = (box.run(tool, "script", "-F", "ip,sym").stdout for tool in (IDPERF, reference_perf))
+    ours_inlined, perfs_inlined = (re.findall(r"^\t +(\w+ .*) \(inlined\)$", script, re.M) for script in scripts)
     assert len(ours_inlined) > 300 and ours_inlined == perfs_inlined

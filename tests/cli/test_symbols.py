@@ -17,8 +17,8 @@ LIBSTDCXX = LIBC.with_name("libstdc++.so.6")
 
 def function_offsets(box: Sandbox, binary: Path, symbols: Path, *flags: str) -> dict[int, set[str]]:
     text = sections(box, binary)[".text"]
-    return {address - text.address + text.offset: aliases for address, aliases in functions(box, symbols, *flags).items()
-            if 0 <= address - text.address < text.size}
+    return {address - text.address + text.offset: aliases
+            for address, aliases in functions(box, symbols, *flags).items() if 0 <= address - text.address < text.size}
 
 
 def test_libc_has_perfs_choice_of_aliases_and_versions(box: Sandbox, reference_perf: str) -> None:
@@ -92,8 +92,8 @@ def offsets_by_name(box: Sandbox, binary: Path) -> dict[str, int]:
 def test_mini_debug_info_adds_to_dynamic_symbols(box: Sandbox) -> None:
     need("xz")
     offsets = offsets_by_name(box, box.spinner("full", "hidden_function", "-rdynamic"))
-    box.shell("objcopy --only-keep-debug full debug && objcopy -S --keep-symbol=hidden_function debug mini && xz mini && "
-              "objcopy -S --add-section .gnu_debugdata=mini.xz full app && rm full debug")
+    box.shell("objcopy --only-keep-debug full debug && objcopy -S --keep-symbol=hidden_function debug mini && "
+              "xz mini && objcopy -S --add-section .gnu_debugdata=mini.xz full app && rm full debug")
     assert names(box, box / "app", [offsets["hidden_function"], offsets["main"]]) == ["hidden_function", "main"]
 
 
@@ -152,8 +152,8 @@ def test_node(box: Sandbox, flag: str) -> None:
 def test_java(box: Sandbox) -> None:
     need("java", "javac")
     box.run("javac", "-d", ".", WORKLOADS / "Hot.java")
-    box.record("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:CompileCommand=dontinline,Hot::hot",
-               "Hot", tool=find_perf(reference=False))
+    box.record("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+               "-XX:CompileCommand=dontinline,Hot::hot", "Hot", tool=find_perf(reference=False))
     pid = box.idperf("script", "-F", "pid").stdout.split()[-1]
     try:
         assert box.idperf("script", "-F", "ip,sym").stdout.count("long Hot.hot(int)") > 200

@@ -106,13 +106,13 @@ struct census {
 
 static bool is_node(const struct census *census, const struct demangle_component *node)
 {
-	return node && (uintptr_t)node - census->nodes < census->nodes_size;
+	return (uintptr_t)node - census->nodes < census->nodes_size;
 }
 
 /* Counts shared nodes each time that they are reached, as printing does. */
 static void take_census(struct census *census, const struct demangle_component *node)
 {
-	while (is_node(census, node) && ++census->visited <= MAX_NODES) {
+	while (node && is_node(census, node) && ++census->visited <= MAX_NODES) {
 		switch (node->type) {
 		case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
 		case DEMANGLE_COMPONENT_FUNCTION_PARAM:

@@ -45,6 +45,11 @@ struct pending {
 	size_t eh_frame_size;
 };
 
+static const uint64_t *find_earlier(const struct u64_map *map, uint64_t key)
+{
+	return map->entries.items ? u64_map_find(map, key) : NULL;
+}
+
 static void add_piece(struct jitdump *dump, struct pending *pending, uint64_t index, struct piece piece)
 {
 	piece.code.eh_frame_address = piece.code.address + ALIGN_UP(piece.code.size, EH_FRAME_ALIGNMENT);
@@ -68,7 +73,7 @@ static void read_load(struct jitdump *dump, struct pending *pending, struct curs
 	piece.code.bytes = cursor_bytes(&record, piece.code.size);
 	piece.code.eh_frame = TAKE(pending->eh_frame);
 	piece.code.eh_frame_size = piece.code.eh_frame ? pending->eh_frame_size : 0;
-	const uint64_t *line_table = u64_map_find(&pending->line_tables, piece.code.address);
+	const uint64_t *line_table = find_earlier(&pending->line_tables, piece.code.address);
 	if (line_table && dump->line_tables.items) {
 		piece.line_table = (uint32_t)*line_table;
 		dump->line_tables.items[*line_table].code_size = piece.code.size;
@@ -85,7 +90,7 @@ static void read_move(struct jitdump *dump, struct pending *pending, struct curs
 	uint64_t address = cursor_u64(&record);
 	cursor_u64(&record); /* the size, which cannot change */
 	uint64_t index = cursor_u64(&record);
-	const uint64_t *original = pending->pieces.entries.items ? u64_map_find(&pending->pieces, index) : NULL;
+	const uint64_t *original = find_earlier(&pending->pieces, index);
 	if (record.overrun || !original || !dump->pieces.items)
 		return;
 	struct piece piece = dump->pieces.items[*original];
