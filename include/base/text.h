@@ -44,6 +44,9 @@ struct size_text {
 };
 struct size_text format_size(uint64_t bytes);
 
+/* A count as perf's titles have it: "999 ", "12K", "3M". */
+struct size_text format_count(uint64_t count);
+
 /* Owned strings; all zeros is empty. */
 struct string_list {
 	char **items;

@@ -72,6 +72,9 @@ uint32_t names_representative(struct names *names, uint32_t binary);
 const struct found *names_found(struct names *names, uint32_t binary);
 struct symbols *names_symbols(struct names *names, uint32_t binary);
 
+/* Would names_symbols() return at once? */
+bool names_are_loaded(const struct names *names, uint32_t binary);
+
 /* As names_symbols(), with a debug file looked up for this binary even if the options need none. */
 struct symbols *names_debug_symbols(struct names *names, uint32_t binary);
 

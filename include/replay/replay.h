@@ -13,8 +13,8 @@ struct replay_options {
 	struct finder_options finder;
 	uint64_t max_stack; /* frames kept of each stack; 0 for all */
 	/*
-	 * Callers that lie in no mapping are one frame, with offset 0. Walking frame pointers through code that has none
-	 * yields more such addresses than there are real ones.
+	 * Callers that lie in no mapping are one frame, with offset 0. Walking frame pointers through code that has
+	 * none yields more such addresses than there are real ones.
 	 */
 	bool merge_unmapped_callers;
 };
@@ -69,6 +69,8 @@ MUST_CHECK struct error *replay_run(struct replay *replay, const struct replay_h
 
 /* The frame of its ip. */
 uint32_t replay_leaf(struct replay *replay, const struct replay_sample *sample);
+/* The binary and offset of its ip, without numbering a frame for them. */
+struct frame replay_locate(const struct replay *replay, const struct replay_sample *sample);
 /* The frame at any other address of its process, such as a branch's. */
 uint32_t replay_frame_at(struct replay *replay, const struct replay_sample *sample, uint64_t address);
 /*

@@ -25,6 +25,9 @@ struct annotate_options {
 	enum event_grouping grouping; /* which events stand side by side */
 };
 
+/* As profile_load(), but with a `symbol` it may leave out the entries of other functions. */
+MUST_CHECK struct error *annotate_load(const struct profile_options *options, const char *symbol, struct profile **ret);
+
 /* Fails when it could annotate nothing. Warns of each function that it had to leave out. */
 MUST_CHECK struct error *annotate_print(const struct profile *profile, const struct annotate_options *options,
 					struct outbuf *out);

@@ -42,6 +42,12 @@ struct profile {
 
 /* Borrows `options` until the profile is freed. */
 MUST_CHECK struct error *profile_load(const struct profile_options *options, struct profile **ret);
+
+/* A sample that it turns away counts towards the totals, and has no entry. */
+typedef bool profile_sieve(void *context, const struct profile *profile, const struct replay_sample *sample);
+MUST_CHECK struct error *profile_load_sifted(const struct profile_options *options, profile_sieve *sieve, void *context,
+					     struct profile **ret);
+
 void profile_free(struct profile *profile);
 DEFINE_FREEP(profile);
 

@@ -108,8 +108,19 @@ def test_without_a_symbol_the_hottest_come_first(box: Sandbox, app: Path) -> Non
 
 def test_any_alias_will_do(box: Sandbox) -> None:
     program = build(box, "-DALIAS")
-    craft(box, program, addresses(box, program, "hot")[0])
-    assert box.idperf("annotate", "hot").stdout == box.idperf("annotate", "hot_loop").stdout
+    craft(box, program, addresses(box, program, "also")[0])
+    assert box.idperf("annotate", "also").stdout == box.idperf("annotate", "hot_loop").stdout
+
+
+def test_a_long_recording_is_sifted_without_loss(box: Sandbox) -> None:
+    program = build(box, "-DALIAS")
+    hot, warm = addresses(box, program, "also")[0], addresses(box, program, "warm_loop")[0]
+    craft(box, program, *[hot, hot, hot, warm] * 20000)
+    assert counts(box.idperf("annotate", "--percent-type=global-hits", "warm_loop").stdout) == ["25.00"]
+    for name in ("also", "hot_loop"):
+        assert counts(box.idperf("annotate", "-n", name).stdout) == ["60000"]
+    assert "'warm_loop'" in box.shell("idperf annotate -i - warm_lop < perf.data", status=1).stderr
+    assert counts(box.shell("cat perf.data | idperf inject -o - | idperf annotate -n also").stdout) == ["60000"]
 
 
 def test_it_says_why_there_is_nothing_to_show(box: Sandbox, app: Path) -> None:
@@ -198,7 +209,8 @@ def test_cxx_names(box: Sandbox) -> None:
     craft(box, program, addresses(box, program, "_Z8hot_loopl")[0])
     for name in ("hot_loop", "hot_loop(long)", "_Z8hot_loopl"):
         listing = box.idperf("annotate", name).stdout
-        assert functions(listing) == ["hot_loop(long)"] and "<never_called(long)>" in listing and "<rand@got>" in listing
+        assert functions(listing) == ["hot_loop(long)"]
+        assert "<never_called(long)>" in listing and "<rand@got>" in listing
 
 
 def test_the_vdso_and_libraries_are_annotated_though_the_kernel_is_not(box: Sandbox) -> None:

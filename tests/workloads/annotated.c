@@ -37,7 +37,7 @@ __attribute__((noinline)) long hot_loop(long rounds)
 }
 
 #ifdef ALIAS
-long hot(long rounds) __attribute__((alias("hot_loop")));
+long also(long rounds) __attribute__((alias("hot_loop")));
 #endif
 
 int main(void)

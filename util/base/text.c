@@ -148,6 +148,18 @@ bool parse_size(const char *text, uint64_t *ret)
 	return !__builtin_mul_overflow(*ret, UINT64_C(1) << 10 * (unit - size_units), ret);
 }
 
+struct size_text format_count(uint64_t count)
+{
+	const double thousand = 1000;
+	double scaled = (double)count;
+	const char *unit = " KMG";
+	for (; scaled > thousand && unit[1]; unit++)
+		scaled /= thousand;
+	struct size_text result;
+	snprintf(result.text, sizeof(result.text), "%llu%c", (unsigned long long)scaled, *unit);
+	return result;
+}
+
 struct size_text format_size(uint64_t bytes)
 {
 	struct size_text result;

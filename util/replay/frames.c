@@ -87,6 +87,12 @@ uint32_t replay_leaf(struct replay *replay, const struct replay_sample *sample)
 			(struct stack_address){ sample->fields.ip, sample_mode(sample), false });
 }
 
+struct frame replay_locate(const struct replay *replay, const struct replay_sample *sample)
+{
+	struct stack_address at = { sample->fields.ip, sample_mode(sample), false };
+	return frame_in(replay_find_code(replay, at.address, at.mode), at);
+}
+
 uint32_t replay_frame_at(struct replay *replay, const struct replay_sample *sample, uint64_t address)
 {
 	struct stack_address at = { .address = address, .mode = FRAME_USER };

@@ -383,6 +383,12 @@ struct symbols *names_symbols(struct names *names, uint32_t binary)
 	return loaded(names, binary)->symbols;
 }
 
+bool names_are_loaded(const struct names *names, uint32_t binary)
+{
+	const struct binary *state = binaries_peek(&names->replay->binaries, binary);
+	return state && state->loaded;
+}
+
 struct symbols *names_debug_symbols(struct names *names, uint32_t binary)
 {
 	return binary_with_debug_info(loaded(names, binary))->symbols;

@@ -7,7 +7,17 @@ struct loader {
 	const struct profile_options *options;
 	struct profile *profile;
 	struct aggregator *aggregator;
+	profile_sieve *sieve;
+	void *sieve_context;
 };
+
+static void add_to_total(struct profile *profile, uint32_t event, uint64_t samples, uint64_t period)
+{
+	while (profile->totals.count <= event)
+		VEC_PUSH(&profile->totals, { 0 });
+	profile->totals.items[event].samples += samples;
+	profile->totals.items[event].period += period;
+}
 
 static struct error *add_sample(void *context, const struct replay_sample *sample)
 {
@@ -16,6 +26,10 @@ static struct error *add_sample(void *context, const struct replay_sample *sampl
 	struct profile *profile = loader->profile;
 	if (!filter_accepts_moment(profile->filter, &sample->fields))
 		return NULL;
+	if (loader->sieve && !loader->sieve(loader->sieve_context, profile, sample)) {
+		add_to_total(profile, sample->event, 1, sample->fields.period);
+		return NULL;
+	}
 
 	struct profile_entry entry = {
 		.event = sample->event,
@@ -37,14 +51,19 @@ static void sum_and_filter(struct profile *profile)
 	while (profile->totals.count < replay_recording(profile->replay)->events.count)
 		VEC_PUSH(&profile->totals, { 0 });
 	VEC_FOR_EACH (entry, &profile->entries) {
-		profile->totals.items[entry->event].samples += entry->samples;
-		profile->totals.items[entry->event].period += entry->period;
+		add_to_total(profile, entry->event, entry->samples, entry->period);
 		entry->filtered = !filter_accepts_task(profile->filter, entry->task) ||
 				  !filter_accepts_frame(profile->filter, entry->leaf);
 	}
 }
 
 struct error *profile_load(const struct profile_options *options, struct profile **ret)
+{
+	return profile_load_sifted(options, NULL, NULL, ret);
+}
+
+struct error *profile_load_sifted(const struct profile_options *options, profile_sieve *sieve, void *context,
+				  struct profile **ret)
 {
 	CLEANUP(profile_freep) struct profile *profile = xcalloc(1, sizeof(*profile));
 	struct profile_options effective = *options;
@@ -58,7 +77,7 @@ struct error *profile_load(const struct profile_options *options, struct profile
 	profile->names = names_new(profile->replay, &effective.names);
 	TRY(filter_new(&options->filter, profile->replay, profile->names, &profile->filter));
 
-	struct loader loader = { &effective, profile, aggregator_new(profile) };
+	struct loader loader = { &effective, profile, aggregator_new(profile), sieve, context };
 	struct error *err =
 		replay_run(profile->replay, &(struct replay_handler){ .sample = add_sample, .context = &loader });
 	aggregator_finish(loader.aggregator);

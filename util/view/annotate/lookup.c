@@ -4,6 +4,7 @@
 
 #include <strings.h>
 
+#define ANONYMOUS "(anonymous namespace)"
 #define MAX_SUGGESTIONS 5
 /* A near name differs in at most one character in this many, or in two. */
 #define CHARACTERS_PER_EDIT 4
@@ -13,9 +14,13 @@ static bool demangles_to(const char *raw, const char *name, struct outbuf *scrat
 {
 	if (text_equal(raw, name))
 		return true;
-	scratch->size = 0;
-	demangle(raw, strchr(name, '(') ? DEMANGLE_FULL : DEMANGLE_SHORT, scratch);
-	return text_equal(outbuf_text(scratch), name);
+	for (enum demangle_style style = DEMANGLE_SHORT; style <= DEMANGLE_FULL; style++) {
+		scratch->size = 0;
+		demangle(raw, style, scratch);
+		if (text_equal(outbuf_text(scratch), name))
+			return true;
+	}
+	return false;
 }
 
 /* "memcpy" finds "memcpy@@GLIBC_2.14", but not the stub "memcpy@plt". */
@@ -36,11 +41,21 @@ static void find_by_name(struct names *names, const char *name, const struct fun
 	}
 }
 
+char *lookup_identifier(const char *name)
+{
+	const char *start = name, *end = name + strcspn(name, "(<~");
+	if (starts_with(end, ANONYMOUS))
+		return lookup_identifier(end + strlen(ANONYMOUS));
+	for (const char *at = name; at < end; at++)
+		if (*at == ':' || *at == ' ')
+			start = at + 1;
+	return xstrndup(start, (size_t)(end - start));
+}
+
 static bool has_symbol(struct symbols *symbols, const char *name)
 {
-	/* A mangled name holds its last identifier as it is, which spares demangling nearly all of them. */
-	CLEANUP(freep) char *plain = xstrndup(name, strcspn(name, "(<~"));
-	const char *colon = strrchr(plain, ':'), *identifier = colon ? colon + 1 : plain;
+	/* This spares demangling nearly all of them. */
+	CLEANUP(freep) char *identifier = lookup_identifier(name);
 	CLEANUP(outbuf_release) struct outbuf scratch = { 0 };
 	for (size_t i = 0; i < symbols_count(symbols); i++) {
 		const char *raw = symbols_get(symbols, i).name;

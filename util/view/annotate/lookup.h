@@ -8,6 +8,9 @@ struct function_list {
 	size_t count, capacity;
 };
 
+/* The last identifier of a name, which its mangled form nearly always holds as it is. The caller frees it. */
+char *lookup_identifier(const char *name);
+
 /*
  * Keeps the functions of `sampled` that have this name, as it is shown, mangled, with its parameters, or as an alias.
  * When there is none, the error says whether the symbol has no samples or is unknown, and gives near names.

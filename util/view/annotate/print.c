@@ -203,7 +203,7 @@ static void print_brief_heading(const struct printer *printer)
 		sum.samples += printer->annotation->totals[*event].samples;
 		sum.period += printer->annotation->totals[*event].period;
 	}
-	outbuf_printf(printer->out, "Samples: %" PRIu64 "  of event%s '%s', ", sum.samples,
+	outbuf_printf(printer->out, "Samples: %s of event%s '%s', ", format_count(sum.samples).text,
 		      columns->events.count > 1 ? "s" : "", columns->title);
 	const struct event *first = &replay_recording(printer->profile->replay)->events.items[columns->events.items[0]];
 	if (first->attr.freq)

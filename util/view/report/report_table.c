@@ -6,7 +6,6 @@ enum {
 	PERCENT_WIDTH = 8,
 	COUNT_WIDTH = 12,
 	UNNAMED_BINARY_WIDTH = 16, /* perf leaves room for an address */
-	THOUSAND = 1000,
 };
 
 static uint64_t measure_of(const struct row_weight *weight, enum field measure)
@@ -281,12 +280,10 @@ static void write_event_names(const struct report_table *table, struct outbuf *o
 void report_table_write_title(const struct report_table *table, struct outbuf *out)
 {
 	struct event_set events = table->histogram->events;
-	double samples = (double)report_table_total(table).samples;
-	const char *unit = " KMG";
-	for (; samples > THOUSAND && unit[1]; unit++)
-		samples /= THOUSAND;
+
 	bool several = events.count > 1 || report_event(table->report, events.items[0])->member_count > 1;
-	outbuf_printf(out, "Samples: %llu%c of event%s '", (unsigned long long)samples, *unit, several ? "s" : "");
+	outbuf_printf(out, "Samples: %s of event%s '", format_count(report_table_total(table).samples).text,
+		      several ? "s" : "");
 	write_event_names(table, out);
 	outbuf_char(out, '\'');
 }
