@@ -8,6 +8,7 @@ static struct error *run_archive(int argc, char **argv, const struct context *co
 {
 	struct pack_options options = { .replay.finder = context->finder };
 	const char **input = &options.replay.input.path;
+	struct finder_options *finder = &options.replay.finder;
 	bool unpack = false;
 	const struct cli_option table[] = {
 		INPUT_OPTIONS(&options.replay.input),
@@ -16,7 +17,10 @@ static struct error *run_archive(int argc, char **argv, const struct context *co
 		CLI_FLAG(0, "all", &options.with_recording, "add the recording, so that -i takes the archive"),
 		CLI_STRING(0, "exclude-buildids", &options.exclusions, "file", "leave out the ids listed in <file>"),
 		CLI_FLAG(0, "unpack", &unpack, "verify an archive's binaries and add them to the cache"),
-		FINDER_OPTIONS(&options.replay.finder),
+		CLI_STRING('k', "vmlinux", &finder->vmlinux, "file", "pack this kernel image if its build id matches"),
+		CLI_FLAG(0, "ignore-vmlinux", &finder->ignore_vmlinux, "pack no kernel image, only kallsyms"),
+		CLI_STRING(0, "symfs", &finder->symfs, "directory", "look for binaries under <directory>"),
+		DEBUGINFOD_OPTION(finder),
 		CLI_QUIET(NULL, "print only warnings and errors"),
 		CLI_VERBOSE("show each file that is tried and packed"),
 		CLI_END,
@@ -34,8 +38,8 @@ static struct error *run_archive(int argc, char **argv, const struct context *co
 		return archive_pack(&options);
 	if (options.output || options.exclusions)
 		return error_new(ERROR_USAGE, "--unpack takes neither -o nor --exclude-buildids");
-	TRY(require_cache(&context->finder));
-	return archive_unpack(*input, context->finder.cache_directory);
+	TRY(require_cache(finder));
+	return archive_unpack(*input, finder->cache_directory);
 }
 
 int cmd_archive(int argc, char **argv, const struct context *context)

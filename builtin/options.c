@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "base/console.h"
+#include "collect/unpack.h"
 #include "symbol/demangle.h"
 
 struct error *parse_debuginfod_option(void *target, const char *argument, bool negated)
@@ -23,6 +24,8 @@ struct error *open_output(struct output_file *output, const char *path)
 {
 	if (!text_equal(path, "-") && path_is_recording(path))
 		return error_new(ERROR_USAGE, "cannot write '%s': it is a recording, which would be lost", path);
+	if (strstr(path_base(path), ".tar") && path_is_archive(path))
+		return error_new(ERROR_USAGE, "cannot write '%s': it is an archive, which would be lost", path);
 	return output_file_open(output, path);
 }
 

@@ -10,7 +10,7 @@ cli_callback parse_debuginfod_option;
 /* Its target is an enum demangle_style. */
 cli_callback parse_demangle_option;
 
-/* As output_file_open(), but refuses to write over a recording. */
+/* As output_file_open(), but refuses to write over a recording or an archive. */
 MUST_CHECK struct error *open_output(struct output_file *output, const char *path);
 
 /* Fails when nothing has named a cache. */

@@ -10,7 +10,29 @@ from typing import Iterable, Union
 
 import pytest
 
-from harness import IDPERF, Sandbox, need, wait_until
+from harness import IDPERF, Sandbox, need, need_root, wait_until
+
+# Runs a copy of a loop from anonymous memory, and takes its map file away when it is done.
+JIT_SOURCE = r"""
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+__attribute__((noinline)) void warm_up(void) { for (volatile int i = 0; i < 1000000; i++); }
+int main(void)
+{
+    char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[64];
+    memcpy(code, warm_up, 128);
+    __builtin___clear_cache(code, code + 128);
+    sprintf(path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "w");
+    fprintf(map, "%lx 80 generated\n", (long)code);
+    fclose(map);
+    while (clock() < CLOCKS_PER_SEC / 2) { warm_up(); ((void (*)(void))code)(); }
+    return unlink(path);
+}
+"""
 
 
 def move_to_other_machine(box: Sandbox, *binaries: str) -> None:
@@ -156,6 +178,37 @@ def test_debug_files_and_their_dwz_supplement_travel(box: Sandbox) -> None:
     assert any(line.startswith("spin.c:") for line in box.shares("-i", "trip.tar.zst", key="srcline"))
 
 
+def test_jit_names_and_odd_paths_travel(box: Sandbox) -> None:
+    folder = box / ("d\u00e9j\u00e0 vu " + "long" * 40)
+    folder.mkdir()
+    (box / "jit.c").write_text(JIT_SOURCE)
+    program = box.compile(f"{folder.name}/jit", box / "jit.c")
+    box.record(program)
+    assert {"generated", "warm_up"} <= set(box.shares())
+    box.idperf("archive", "--all", "-o", "trip.tar.zst")
+    move_to_other_machine(box, str(program))
+    assert {"generated", "warm_up"} <= set(box.shares("-i", "trip.tar.zst"))
+
+
+def test_kernel_names_and_the_vmlinux_travel_unless_turned_off(box: Sandbox) -> None:
+    need_root()
+    kernel = box.idperf("buildid-list", "-k").stdout.strip()
+    (box / "kernel.c").write_text("void _text(void) {}\n")
+    box.compile("image", box / "kernel.c", "-nostdlib", "-static", "-Wl,-e,_text", f"-Wl,--build-id=0x{kernel}")
+    box.record("-N", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000")
+
+    def kernel_files(*flags: str) -> set[str]:
+        box.idperf("archive", "-o", "trip.tar", *flags)
+        return {Path(name).name for name in members(box, "trip.tar") if name.startswith("[kernel.kallsyms]")}
+
+    assert kernel_files() == {"kallsyms"}
+    assert {"kallsyms", "elf"} <= kernel_files("-k", "image")
+    assert {"kallsyms", "elf"} <= kernel_files()
+    assert kernel_files("--ignore-vmlinux") == {"kallsyms"}
+    (box.home / ".perfconfig").write_text("[symbol]\ncache_vmlinux = off\n")
+    assert kernel_files() == {"kallsyms"}
+
+
 def test_directory_recording_travels(box: Sandbox, reference_perf: str) -> None:
     box.spinner("spin", "travelling")
     box.record("--threads", "./spin", "60", tool=reference_perf)
@@ -187,6 +240,7 @@ def test_output_destroys_nothing_and_is_as_private_as_its_content(box: Sandbox) 
     box.idperf("archive", "--all", "-o", "trip.tar")
     assert (box / "trip.tar.old").read_text() == "earlier"
     assert (box / "trip.tar").stat().st_mode & 0o077 == 0
+    box.idperf("export", "--format", "folded", "-i", "trip.tar", "-o", "trip.tar", status=129)
     shutil.copy(box / "perf.data", box / "input.tar")
     box.idperf("archive", "input.tar", "-o", "input.tar", status=129)
     assert ".tar.zst" in box.idperf("archive", "-o", "trip.zip", status=129).stderr

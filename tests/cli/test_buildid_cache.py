@@ -263,6 +263,41 @@ def test_target_ns_takes_the_file_of_that_namespace(box: Sandbox) -> None:
         assert (inner, path) in cached(box)
 
 
+def test_pruning_beside_writers_leaves_a_sound_cache(box: Sandbox) -> None:
+    names = [f"app{number}" for number in range(4)]
+    add_programs(box, *names)
+    writers = [box.start("sh", "-ec", f"for i in $(seq 15); do idperf buildid-cache -a {name}; done") for name in names]
+    while any(writer.poll() is None for writer in writers):
+        box.idperf("buildid-cache", "--prune", "--max-size", "0")
+    assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [(b"", 0)] * len(names)
+    box.idperf("buildid-cache", "--verify")
+
+
+def test_entries_behind_a_symbolic_link_are_not_taken_for_dangling(box: Sandbox) -> None:
+    add_programs(box, "app")
+    top = box.cache / box.path.parts[1]
+    top.rename(box / "other-disk")
+    top.symlink_to(box / "other-disk")
+    box.idperf("buildid-cache", "--verify")
+    box.idperf("buildid-cache", "--prune", "--max-size", "0")
+    assert cached_names(box) == ["app"]
+
+
+def test_record_notices_many_small_entries_and_their_removal(box: Sandbox) -> None:
+    for number in range(512):
+        build_id = f"{number % 256:02x}{number:038x}"
+        entry, link = box.cache / "bin" / build_id, box.cache / ".build-id" / build_id[:2] / build_id[2:]
+        entry.mkdir(parents=True)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(f"../../bin/{build_id}")
+        with open(entry / "elf", "wb") as sparse:
+            sparse.truncate(30 << 20)
+    for _ in range(8):
+        assert "--prune" in box.record("true").stderr
+    box.idperf("buildid-cache", "--prune", "--max-size", "4G")
+    assert "--prune" not in box.record("true").stderr
+
+
 def test_record_says_when_the_cache_is_large(box: Sandbox) -> None:
     entry = entry_of(box, add_programs(box, "app")[0])
     assert "--prune" not in box.record("./app", "1").stderr

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/table.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -43,18 +44,28 @@ static struct cache_entry entry_at(struct inventory *inventory, const char *loca
 	return entry;
 }
 
+/* Behind a symbolic link, or closed to us: not known to be missing, and not ours to remove. */
+static bool is_out_of_reach(int root, const struct cache_entry *entry)
+{
+	if (entry->usage.files || (faccessat(root, entry->location, F_OK, 0) && (errno == ENOENT || errno == ENOTDIR)))
+		return false;
+	CLEANUP(directory_closep) DIR *directory = directory_open(root, entry->location);
+	return !directory;
+}
+
 static void add_linked_entries(struct scan *scan)
 {
 	struct inventory *inventory = scan->inventory;
 	struct link_list *list = &inventory->links;
 	VEC_SORT(&list->links, compare_link_locations);
-	VEC_FOR_EACH (link, &list->links) {
-		if (string_pool_add(&scan->locations, link->location, strlen(link->location)) ==
-		    inventory->entries.count) {
-			VEC_PUSH(&inventory->entries, entry_at(inventory, link->location));
-			inventory->entries.items[inventory->entries.count - 1].links = link;
-		}
-		inventory->entries.items[inventory->entries.count - 1].link_count++;
+	for (size_t next = 0; next < list->links.count;) {
+		struct cache_entry entry = entry_at(inventory, list->links.items[next].location);
+		entry.links = &list->links.items[next];
+		for (; next < list->links.count && text_equal(list->links.items[next].location, entry.location); next++)
+			entry.link_count++;
+		string_pool_intern(&scan->locations, entry.location);
+		if (!is_out_of_reach(inventory->root, &entry))
+			VEC_PUSH(&inventory->entries, entry);
 	}
 }
 

@@ -79,6 +79,11 @@ struct build_id entry_supplement(int root, const struct cache_entry *entry);
 /* Links go first, so that no reader is led to half an entry; then files, then the directories left empty. */
 MUST_CHECK struct error *entry_remove(int root, const struct cache_entry *entry);
 
+/* usage.c */
+
+/* Drops the running figures of cache_warn_if_large(), which a removal has made too high. */
+void usage_forget(int root);
+
 /* inventory.c */
 
 struct inventory {

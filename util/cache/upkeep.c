@@ -209,6 +209,7 @@ static struct error *remove_entry(const struct upkeep *upkeep, int root, const s
 		return NULL;
 	}
 	struct error *err = entry_remove(root, entry);
+	usage_forget(root);
 	log_verbose("Removing %s %s: %s", entry->label, entry->path, err ? "FAIL" : "Ok");
 	return error_report(error_wrap(err, "in '%s'", upkeep->directory));
 }

@@ -5,9 +5,14 @@
 #include "base/log.h"
 #include "inventory.h"
 
-enum { ENTRIES_PER_CALL = 128 };
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { ENTRIES_PER_CALL = 64 };
 
 #define LARGE_CACHE_SIZE (UINT64_C(10) << 30)
+#define TALLY_DIRECTORY ".idperf"
+#define TALLY_NAME "usage"
 #define UNMEASURED UINT64_MAX
 
 /* Successive calls measure the buckets of links in turn. Ids are hashes, so each bucket is a fair sample. */
@@ -28,10 +33,12 @@ static void load_tally(const char *path, struct tally *tally)
 }
 
 /* Failure only means that the next call starts over. */
-static void save_tally(const char *path, const struct tally *tally)
+static void save_tally(const char *directory, const char *path, const struct tally *tally)
 {
 	CLEANUP(atomic_file_release) struct atomic_file file = ATOMIC_FILE_INIT;
-	CLEANUP(error_freep) struct error *err = atomic_file_create(&file, path, DEFFILEMODE);
+	CLEANUP(error_freep)
+	struct error *err =
+		layout_make_directory(directory, TALLY_DIRECTORY) ?: atomic_file_create(&file, path, DEFFILEMODE);
 	if (!err && fd_write_all(file.fd, tally, sizeof(*tally)))
 		err = atomic_file_commit(&file);
 }
@@ -63,6 +70,13 @@ static uint64_t estimate_size(struct tally tally)
 	return measured ? total + tally.sizes[(measured - 1) / 2] * (ID_BUCKETS - measured) : total;
 }
 
+void usage_forget(int root)
+{
+	CLEANUP(fd_closep) int directory = location_open(root, TALLY_DIRECTORY, O_PATH | O_DIRECTORY);
+	if (directory >= 0)
+		unlinkat(directory, TALLY_NAME, 0);
+}
+
 void cache_warn_if_large(const char *directory)
 {
 	CLEANUP(fd_closep) int root = -1;
@@ -70,7 +84,7 @@ void cache_warn_if_large(const char *directory)
 		error_free(cache_open_root(directory, &root));
 	if (root < 0)
 		return;
-	CLEANUP(freep) char *path = xasprintf("%s/.idperf/usage", directory);
+	CLEANUP(freep) char *path = xasprintf("%s/" TALLY_DIRECTORY "/" TALLY_NAME, directory);
 	struct tally tally;
 	load_tally(path, &tally);
 	size_t buckets = 0;
@@ -79,7 +93,7 @@ void cache_warn_if_large(const char *directory)
 		entries += measure_bucket(root, number, &tally.sizes[number]);
 	}
 	if (buckets < BUCKETS)
-		save_tally(path, &tally);
+		save_tally(directory, path, &tally);
 	uint64_t size = estimate_size(tally);
 	if (size > LARGE_CACHE_SIZE)
 		log_info("[ idperf record: the cache %s has passed 10 GB (about %s); "

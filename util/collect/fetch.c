@@ -80,10 +80,13 @@ static void fetch_one(void *context, size_t index)
 void fetch_all(struct fetched_list *list, const struct finder_options *options)
 {
 	bool has_servers = options->debuginfod_urls && options->debuginfod_urls[0];
-	struct finder_options offline = *options;
+	struct finder_options online = *options;
+	/* A kernel image that is not to be kept would only hide the kallsyms that is. */
+	online.ignore_vmlinux |= !options->cache_vmlinux;
+	struct finder_options offline = online;
 	offline.debuginfod_urls = NULL;
 	CLEANUP(finder_freep) struct finder *local = finder_new(&offline);
-	CLEANUP(finder_freep) struct finder *remote = has_servers ? finder_new(options) : NULL;
+	CLEANUP(finder_freep) struct finder *remote = has_servers ? finder_new(&online) : NULL;
 	struct fetch fetch = { .list = list, .local = local, .remote = remote };
 	progress_init(&fetch.progress, "Caching binaries", list->count);
 	pool_run_on(MAX(pool_thread_count(), has_servers ? PARALLEL_DOWNLOADS : 1), list->count, fetch_one, &fetch);

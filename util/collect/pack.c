@@ -12,7 +12,6 @@
 #include "scratch.h"
 #include "tar_writer.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -145,7 +144,7 @@ static struct error *write_archive(const struct manifest *manifest, const char *
 	return atomic_file_commit(&file);
 }
 
-/* The first word of each line is an id. buildid-list indents the lines that have none. */
+/* The first word of each line is an id. buildid-list leaves its columns blank where there is none. */
 static struct error *read_exclusions(const char *path, struct string_pool *ret)
 {
 	CLEANUP(outbuf_release) struct outbuf text = { 0 };
@@ -158,7 +157,7 @@ static struct error *read_exclusions(const char *path, struct string_pool *ret)
 	for (char *line; (line = strsep(&rest, "\n")); number++) {
 		char *word = line + strspn(line, " \t");
 		word[strcspn(word, " \t\r")] = '\0';
-		if (!*word || *word == '#' || (word != line && !isxdigit((unsigned char)*word)))
+		if (!*word || *word == '#' || word >= line + 2 * BUILD_ID_PERF_SIZE)
 			continue;
 		struct build_id id;
 		if (!build_id_parse(word, &id))
@@ -211,7 +210,7 @@ static struct error *choose_names(struct packing *packing)
 static struct error *choose_cache(struct packing *packing)
 {
 	struct finder_options *finder = &packing->options.replay.finder;
-	finder->cache_vmlinux &= !finder->ignore_vmlinux;
+	finder->cache_vmlinux = (finder->cache_vmlinux || finder->vmlinux) && !finder->ignore_vmlinux;
 	if (finder->cache_directory)
 		error_free(make_directories(finder->cache_directory, ACCESSPERMS & ~(S_IWGRP | S_IWOTH)));
 	bool writable = finder->cache_directory && access(finder->cache_directory, W_OK) == 0;
