@@ -7,7 +7,7 @@ PKG_CONFIG ?= pkg-config
 PYTEST ?= pytest-3
 CFLAGS ?= -O2 -g
 
-PACKAGES := libdw libelf libzstd liblzma zlib libdeflate libxxhash inih ncursesw
+PACKAGES := libelf libzstd liblzma zlib libdeflate libxxhash inih ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LANGUAGE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DIDPERF_VERSION='"$(VERSION)"' -Iinclude \

@@ -44,7 +44,7 @@ def test_install_and_uninstall(box: Sandbox) -> None:
     assert box.run(prefix / "bin/idperf", "version").stdout.startswith("idperf version")
     for command in COMMANDS:
         page = box.run("man", "--warnings", "-l", prefix / f"share/man/man1/idperf-{command}.1")
-        assert f"idperf-{command} - " in page.stdout and "OPTIONS" in page.stdout and page.stderr == ""
+        assert re.search(rf"NAME\n +idperf-{command} +- +\w", page.stdout) and "OPTIONS" in page.stdout and page.stderr == ""
     make(box, "uninstall", *place)
     assert [path for path in prefix.rglob("*") if not path.is_dir()] == []
 
@@ -54,7 +54,7 @@ def test_package_runs_the_main_job(box: Sandbox) -> None:
     make(box, "deb")
     package, = (box / "build").glob("idperf_*.deb")
     depends = box.run("dpkg-deb", "--field", package, "Depends").stdout
-    for name in "libc6", "libdw1", "libzstd1", "libarchive13", "libdebuginfod1", "binutils":
+    for name in "libc6", "libelf1", "libzstd1", "libarchive13", "libdebuginfod1", "binutils":
         assert name in depends
     box.run("dpkg-deb", "--extract", package, "root")
     shutil.rmtree(box / "build")
