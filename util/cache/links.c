@@ -3,6 +3,14 @@
 #include <limits.h>
 #include <unistd.h>
 
+/* printf would cost as much as reading the link. */
+static const char *join(struct arena *arena, const char *head, const char *separator, const char *tail)
+{
+	char *text = arena_alloc(arena, strlen(head) + strlen(separator) + strlen(tail) + 1);
+	stpcpy(stpcpy(stpcpy(text, head), separator), tail);
+	return text;
+}
+
 static void read_links(int root, const char *location, const char *label_prefix, size_t limit, struct link_list *list)
 {
 	CLEANUP(directory_closep) DIR *directory = directory_open(root, location);
@@ -12,8 +20,8 @@ static void read_links(int root, const char *location, const char *label_prefix,
 		if (length <= 0)
 			continue;
 		target[length] = '\0';
-		struct entry_link link = { .name = arena_printf(&list->arena, "%s/%s", location, item->d_name),
-					   .label = arena_printf(&list->arena, "%s%s", label_prefix, item->d_name) };
+		struct entry_link link = { .name = join(&list->arena, location, "/", item->d_name),
+					   .label = join(&list->arena, label_prefix, "", item->d_name) };
 		const char *entry = layout_link_entry(link.name, target);
 		struct entry_key key;
 		struct build_id label;
@@ -38,8 +46,7 @@ void links_read_all(int root, struct link_list *list)
 		links_read_bucket(root, bucket, SIZE_MAX, list);
 	CLEANUP(directory_closep) DIR *ids = directory_open(root, LAYOUT_CONTENT_LINKS);
 	for (struct dirent *item; (item = directory_next(ids));)
-		read_links(root, arena_printf(&list->arena, LAYOUT_CONTENT_LINKS "/%s", item->d_name), "", SIZE_MAX,
-			   list);
+		read_links(root, join(&list->arena, LAYOUT_CONTENT_LINKS, "/", item->d_name), "", SIZE_MAX, list);
 }
 
 void link_list_release(struct link_list *list)

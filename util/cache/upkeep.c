@@ -6,9 +6,6 @@
 #include "base/progress.h"
 #include "inventory.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 static void print_entry(struct outbuf *out, const char *label, const char *path)
 {
 	outbuf_string(out, label);
@@ -23,21 +20,24 @@ static int compare_labels(const void *left, const void *right)
 
 struct listing {
 	int root;
-	struct link_list buckets[BUCKETS];
+	struct outbuf texts[BUCKETS];
 };
 
-static void read_listed_bucket(void *context, size_t index)
+static void list_bucket(void *context, size_t index)
 {
 	struct listing *listing = context;
-	struct link_list *list = &listing->buckets[index];
-	links_read_bucket(listing->root, (unsigned)index, SIZE_MAX, list);
-	VEC_SORT(&list->links, compare_labels);
-	VEC_FOR_EACH (link, &list->links)
-		if (faccessat(listing->root, link->location, F_OK, 0) && errno == ENOENT)
-			link->location = NULL;
+	CLEANUP(link_list_release) struct link_list list = { 0 };
+	links_read_bucket(listing->root, (unsigned)index, SIZE_MAX, &list);
+	VEC_SORT(&list.links, compare_labels);
+	struct outbuf text = { 0 };
+	VEC_FOR_EACH (link, &list.links) {
+		print_entry(&text, link->label, location_origin(link->location, &list.arena));
+		outbuf_char(&text, '\n');
+	}
+	listing->texts[index] = text;
 }
 
-/* The links tell all that is printed, so no entry is opened. */
+/* The links tell all that is printed, so no entry is visited. */
 struct error *upkeep_list(const struct upkeep *upkeep)
 {
 	CLEANUP(fd_closep) int root = -1;
@@ -45,15 +45,10 @@ struct error *upkeep_list(const struct upkeep *upkeep)
 	if (root < 0)
 		return NULL;
 	struct listing listing = { .root = root };
-	pool_run(BUCKETS, read_listed_bucket, &listing);
-	for (struct link_list *bucket = listing.buckets; bucket < listing.buckets + BUCKETS; bucket++) {
-		VEC_FOR_EACH (link, &bucket->links) {
-			if (!link->location)
-				continue;
-			print_entry(upkeep->out, link->label, location_origin(link->location, &bucket->arena));
-			outbuf_char(upkeep->out, '\n');
-		}
-		link_list_release(bucket);
+	pool_run(BUCKETS, list_bucket, &listing);
+	for (size_t i = 0; i < BUCKETS; i++) {
+		outbuf_write(upkeep->out, listing.texts[i].data, listing.texts[i].size);
+		outbuf_release(&listing.texts[i]);
 	}
 	return NULL;
 }
