@@ -16,6 +16,7 @@ struct finder_options {
 	const char *debuginfod_urls; /* NULL or empty: the network is never touched */
 	bool ignore_vmlinux;
 	bool cache_vmlinux;
+	bool hush_absent; /* -v leaves out the places where there was no file */
 };
 
 enum find_goal {

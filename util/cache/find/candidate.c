@@ -14,6 +14,8 @@ static void list_attempt(struct search *search, struct attempt attempt)
 			return;
 	VEC_PUSH(&search->found->attempts, attempt);
 	const char *name = search->identity->path;
+	if (attempt.absent && search->finder->options.hush_absent)
+		return;
 	if (!attempt.refusal)
 		log_verbose("%s: using '%s'", name, attempt.path);
 	else if (attempt.absent)

@@ -4,24 +4,35 @@
 
 #include <errno.h>
 
+enum { DROPPED_NOTE_BITS = 1 << 22 };
+
+static void file_free(struct file *file)
+{
+	if (file->job)
+		opened_file_release(&file->job->file);
+	opened_file_release(&file->opened);
+	free(file->job);
+	free((char *)file->sighting.mmap.name);
+	free(file);
+}
+
+static void index_release(struct file_index *index)
+{
+	string_pool_release(&index->keys);
+	VEC_RELEASE(&index->slots);
+}
+
 void files_release(struct files *files)
 {
-	VEC_FOR_EACH (file, &files->all) {
-		if ((*file)->job)
-			opened_file_release(&(*file)->job->file);
-		opened_file_release(&(*file)->opened);
-		free((*file)->job);
-		free(*file);
-	}
+	VEC_FOR_EACH (file, &files->all)
+		file_free(*file);
 	VEC_RELEASE(&files->all);
 	VEC_RELEASE(&files->held);
-	VEC_RELEASE(&files->by_sighting);
-	VEC_RELEASE(&files->by_version);
-	VEC_RELEASE(&files->by_noted);
-	string_pool_release(&files->names);
-	string_pool_release(&files->sighting_keys);
-	string_pool_release(&files->version_keys);
-	string_pool_release(&files->noted_keys);
+	u64_map_release(&files->by_number);
+	index_release(&files->by_sighting);
+	index_release(&files->by_version);
+	index_release(&files->by_note);
+	free(files->dropped_notes);
 	outbuf_release(&files->key);
 }
 
@@ -34,43 +45,77 @@ const struct build_id *file_short_id(const struct file *file)
 struct file *files_add(struct files *files, enum binary_kind kind, const char *name)
 {
 	struct file *file = xmalloc(sizeof(*file));
-	*file = (struct file){ .number = (uint32_t)files->all.count + 1,
-			       .kind = kind,
-			       .sighting.mmap.name = string_pool_intern(&files->names, name),
-			       .opened.fd = -1 };
+	*file = (struct file){
+		.number = ++files->last_number, .kind = kind, .sighting.mmap.name = xstrdup(name), .opened.fd = -1
+	};
+	u64_map_ensure(&files->by_number, file->number, files->all.count);
 	VEC_PUSH(&files->all, file);
 	return file;
 }
 
-/* Numbers the distinct triples of some bytes, an id and a name. */
-static uint32_t number_key(struct files *files, struct string_pool *pool, const void *bytes, size_t size,
-			   const struct build_id *id, const char *name)
+/* The slot for some bytes, an id, which may be NULL, and a name. It leaves their key in `files->key`. */
+static struct file_slot *find_slot(struct files *files, struct file_index *index, const void *bytes, size_t size,
+				   const struct build_id *id, const char *name)
 {
 	files->key.size = 0;
 	outbuf_write(&files->key, bytes, size);
 	if (id)
 		outbuf_write(&files->key, id, offsetof(struct build_id, bytes) + id->size);
 	outbuf_string(&files->key, name);
-	return string_pool_add(pool, files->key.data, files->key.size);
+	uint32_t number = string_pool_add(&index->keys, files->key.data, files->key.size);
+	if (number == index->slots.count)
+		VEC_PUSH(&index->slots, (struct file_slot){ 0 });
+	return &index->slots.items[number];
 }
 
-static struct file_slot *slot_for_sighting(struct files *files, const struct sighting *sighting)
+static size_t dropped_note_bit(const char *key, size_t size)
 {
-	uint32_t index = number_key(files, &files->sighting_keys, &sighting->inode, sizeof(sighting->inode),
-				    &sighting->id, sighting->mmap.name);
-	if (index == files->by_sighting.count)
-		VEC_PUSH(&files->by_sighting, (struct file_slot){ 0 });
-	return &files->by_sighting.items[index];
+	return hash_bytes(key, size) % DROPPED_NOTE_BITS;
 }
 
-/* One file has several sighting keys: with and without its id, and from /proc without its generation. */
-static struct file **slot_for_version(struct files *files, const struct opened_file *opened, const char *name)
+static struct file *unless_forgotten(struct file *file)
 {
-	uint32_t index =
-		number_key(files, &files->version_keys, &opened->version, sizeof(opened->version), &opened->id, name);
-	if (index == files->by_version.count)
-		VEC_PUSH(&files->by_version, NULL);
-	return &files->by_version.items[index];
+	return file && !file->forgotten ? file : NULL;
+}
+
+/* `dropped` may be NULL. */
+static void prune_index(struct file_index *index, uint8_t *dropped)
+{
+	struct file_index pruned = { 0 };
+	for (size_t i = 0; i < index->slots.count; i++) {
+		const struct pooled_string *key = &index->keys.strings.items[i];
+		const struct file_slot *old = &index->slots.items[i];
+		struct file_slot slot = { unless_forgotten(old->latest), unless_forgotten(old->unexamined) };
+		if (slot.latest || slot.unexamined) {
+			string_pool_add(&pruned.keys, key->text, key->length);
+			VEC_PUSH(&pruned.slots, slot);
+		} else if (dropped) {
+			setbit(dropped, dropped_note_bit(key->text, key->length));
+		}
+	}
+	index_release(index);
+	*index = pruned;
+}
+
+void files_forget(struct files *files)
+{
+	if (!files->dropped_notes)
+		files->dropped_notes = xcalloc(DROPPED_NOTE_BITS / NBBY, 1);
+	prune_index(&files->by_sighting, NULL);
+	prune_index(&files->by_version, NULL);
+	prune_index(&files->by_note, files->dropped_notes);
+	size_t kept = 0;
+	VEC_FOR_EACH (item, &files->all) {
+		struct file *file = *item;
+		if (file->forgotten) {
+			u64_map_remove(&files->by_number, file->number);
+			file_free(file);
+		} else {
+			*u64_map_ensure(&files->by_number, file->number, 0) = kept;
+			files->all.items[kept++] = file;
+		}
+	}
+	files->remembered_count = files->all.count = kept;
 }
 
 static void remember_sighting(struct files *files, struct file *file, const struct sighting *sighting)
@@ -106,7 +151,10 @@ static struct file *identify_opened(struct files *files, struct file_slot *slot,
 	/* Data files change all the time, and there is nothing to tell their versions apart for. */
 	if (!opened->is_elf && slot->latest && slot->latest->fate == FILE_NOT_ELF)
 		return slot->latest;
-	struct file **same = slot_for_version(files, opened, sighting->mmap.name);
+	/* One file is sighted in several ways: with and without its id, and in /proc without its generation. */
+	struct file_slot *version = find_slot(files, &files->by_version, &opened->version, sizeof(opened->version),
+					      &opened->id, sighting->mmap.name);
+	struct file **same = &version->latest;
 	uint64_t generation = *same ? (*same)->sighting.inode.generation : 0;
 	if (!*same || (generation && sighting->inode.generation && generation != sighting->inode.generation)) {
 		struct file *missed = slot->unexamined;
@@ -118,7 +166,8 @@ static struct file *identify_opened(struct files *files, struct file_slot *slot,
 
 struct file *files_identify(struct files *files, const struct sighting *sighting, bool long_lived)
 {
-	struct file_slot *slot = slot_for_sighting(files, sighting);
+	struct file_slot *slot = find_slot(files, &files->by_sighting, &sighting->inode, sizeof(sighting->inode),
+					   &sighting->id, sighting->mmap.name);
 	struct file *file = slot->latest;
 	if (!file || holding_needs_descriptor(file) || !sighting_is_of(sighting, &file->opened.version)) {
 		CLEANUP(opened_file_release) struct opened_file opened;
@@ -137,14 +186,18 @@ void files_note_mapping(struct files *files, struct file *file, const struct rec
 	struct mmap_record mmap = record_mmap(record);
 	const uint8_t *identity = record->bytes + MMAP2_IDENTITY_OFFSET;
 	bool has_no_id = file->examined && !file_short_id(file);
-	uint32_t index = number_key(files, &files->noted_keys, identity, MMAP2_IDENTITY_SIZE, NULL, mmap.name);
-	if (index == files->by_noted.count) {
-		VEC_PUSH(&files->by_noted, file);
+	struct file_slot *slot = find_slot(files, &files->by_note, identity, MMAP2_IDENTITY_SIZE, NULL, mmap.name);
+	if (slot->latest == file)
+		return;
+	/* There must be no second NOTE_FILE for a key, while a binding is never wrong. */
+	if (!slot->latest && !(files->dropped_notes &&
+			       isset(files->dropped_notes, dropped_note_bit(files->key.data, files->key.size)))) {
+		slot->latest = file;
 		struct note note = { .kind = NOTE_FILE,
 				     .file = { .number = file->number, .has_no_id = has_no_id, .name = mmap.name } };
 		memcpy(note.file.identity, identity, MMAP2_IDENTITY_SIZE);
 		keeper_write_note(files->keeper, &note);
-	} else if (files->by_noted.items[index] != file) {
+	} else {
 		struct note note = { .kind = NOTE_BINDING,
 				     .binding = { file->number, has_no_id, { mmap.pid, mmap.start, record->time } } };
 		keeper_write_note(files->keeper, &note);

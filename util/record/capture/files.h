@@ -18,6 +18,7 @@ struct file {
 	int failure; /* errno: why we do not have it */
 	bool foreign; /* its name did not lead us to it */
 	bool hit;
+	bool forgotten;
 	bool explained; /* -v has told why it has no id */
 
 	bool staged, held;
@@ -27,18 +28,27 @@ struct file {
 	struct keep_job *job;
 };
 
-/* The files that mappings with one name, inode and id have turned out to be. */
+/* The files that a key has turned out to stand for. */
 struct file_slot {
 	struct file *latest, *unexamined;
+};
+
+struct file_index {
+	struct string_pool keys;
+	VEC(struct file_slot) slots;
 };
 
 struct files {
 	struct keeper *keeper;
 	VEC(struct file *) all, held;
-	struct string_pool names;
-	struct string_pool sighting_keys, version_keys, noted_keys;
-	VEC(struct file_slot) by_sighting;
-	VEC(struct file *) by_version, by_noted;
+	uint32_t last_number;
+	struct u64_map by_number; /* to an index in `all` */
+	struct file_index by_sighting; /* name, inode and the kernel's id */
+	struct file_index by_version; /* name, version and id */
+	struct file_index by_note; /* name and identity bytes, as in a NOTE_FILE */
+	uint8_t *dropped_notes; /* a bit for the hash of each key that has left `by_note` */
+	size_t remembered_count; /* of `all`, when files were last forgotten */
+	size_t loss_count; /* of files that were hit and not kept */
 	struct outbuf key;
 	uint64_t staging_size;
 	uint64_t hit_count;
@@ -48,9 +58,10 @@ struct files {
 
 void files_release(struct files *files);
 
+/* Of a file that is mapped, and so cannot have been forgotten. */
 static inline struct file *files_get(const struct files *files, uint32_t number)
 {
-	return files->all.items[number - 1];
+	return files->all.items[*u64_map_find(&files->by_number, number)];
 }
 
 /* Can a sample in it still change anything? */
@@ -67,6 +78,12 @@ struct file *files_identify(struct files *files, const struct sighting *sighting
 
 /* Adds a binary that is not opened through a mapping: the kernel, a module or a vdso. */
 struct file *files_add(struct files *files, enum binary_kind kind, const char *name);
+
+/*
+ * Frees the files whose `forgotten` is set, so that a stream of new binaries takes no more and more memory. One that
+ * comes back is a new file.
+ */
+void files_forget(struct files *files);
 
 /* Writes whatever note must precede this MMAP2 record, which is in its final form. */
 void files_note_mapping(struct files *files, struct file *file, const struct record *record);

@@ -6,7 +6,12 @@
 #include <errno.h>
 #include <time.h>
 
-enum { STAGING_LIMIT = 256 << 20, MAX_HELD_TO_LINGER = 256, MAX_WARNINGS = 5 };
+enum {
+	STAGING_LIMIT = 256 << 20,
+	MAX_HELD_TO_LINGER = 256,
+	FILES_WORTH_REMEMBERING = 2048,
+	MAX_WARNINGS = 5,
+};
 
 /* A program that runs again and again is staged once. */
 #define LINGER_NS (5 * NS_PER_SECOND)
@@ -251,12 +256,6 @@ bool holding_blocks_unmount(const struct files *files)
 	return false;
 }
 
-void holding_drop_unused(struct files *files)
-{
-	files->swept_ns = files->now_ns;
-	drop_idle(files, files->held.count > MAX_HELD_TO_LINGER ? 0 : LINGER_NS);
-}
-
 static void warn_of_loss(const struct file *file, size_t earlier_losses)
 {
 	const char *name = file->sighting.mmap.name;
@@ -269,24 +268,49 @@ static void warn_of_loss(const struct file *file, size_t earlier_losses)
 		log_verbose("cannot keep '%s', which has samples: %s", name, reason);
 }
 
+/* Nothing more will be learnt of it. */
+static void conclude(struct files *files, struct file *file)
+{
+	if (file->fate == FILE_PENDING && file->examined && !file->hit)
+		holding_tell_id(files, file);
+	else if (file->fate == FILE_PENDING)
+		tell_failure(files, file);
+	if (file->hit && (file->fate == FILE_UNREADABLE || file->fate == FILE_CHANGED))
+		warn_of_loss(file, files->loss_count++);
+}
+
+static void forget_unused(struct files *files)
+{
+	const struct capture_options *options = files->keeper->options;
+	bool lists_hits = !options->ids_in_mmap && options->write_id_feature;
+	VEC_FOR_EACH (item, &files->all) {
+		struct file *file = *item;
+		file->forgotten = file->kind == BINARY_FILE && !file->held && !(lists_hits && file->hit) &&
+				  file->last_used_ns < files->swept_ns;
+		if (file->forgotten)
+			conclude(files, file);
+	}
+	files_forget(files);
+}
+
+void holding_drop_unused(struct files *files)
+{
+	files->swept_ns = files->now_ns;
+	drop_idle(files, files->held.count > MAX_HELD_TO_LINGER ? 0 : LINGER_NS);
+	if (files->all.count > MAX(2 * files->remembered_count, FILES_WORTH_REMEMBERING))
+		forget_unused(files);
+}
+
 void holding_finish(struct files *files)
 {
 	do
 		keeper_wait(files->keeper);
 	while (holding_poll(files).notes_pending);
 
-	size_t losses = 0;
-	VEC_FOR_EACH (item, &files->all) {
-		struct file *file = *item;
-		if (file->kind == BINARY_KERNEL || file->kind == BINARY_MODULE)
-			continue;
-		if (file->fate == FILE_PENDING && file->examined && !file->hit)
-			holding_tell_id(files, file);
-		else if (file->fate == FILE_PENDING)
-			tell_failure(files, file);
-		if (file->hit && (file->fate == FILE_UNREADABLE || file->fate == FILE_CHANGED))
-			warn_of_loss(file, losses++);
-	}
-	if (losses > MAX_WARNINGS)
-		log_warning("cannot keep %zu more binaries with samples; -v names them", losses - MAX_WARNINGS);
+	VEC_FOR_EACH (file, &files->all)
+		if ((*file)->kind == BINARY_FILE || (*file)->kind == BINARY_VDSO)
+			conclude(files, *file);
+	if (files->loss_count > MAX_WARNINGS)
+		log_warning("cannot keep %zu more binaries with samples; -v names them",
+			    files->loss_count - MAX_WARNINGS);
 }

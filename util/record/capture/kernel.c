@@ -48,12 +48,11 @@ static void cache_kallsyms(void *context)
 	struct kernel *kernel = context;
 	struct keeper *keeper = kernel->files->keeper;
 	struct store_entry entry = { .role = STORE_KALLSYMS, .fingerprint.id = kernel->image->opened.id };
+	/* Whether it shows addresses depends on who opens it. */
+	CLEANUP(fd_closep) int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 	owner_enter(keeper->options->owner);
-	if (!store_has(keeper->cache_directory, &entry)) {
-		CLEANUP(fd_closep) int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-		if (fd >= 0)
-			keeper_report(keeper, store_add(keeper->cache_directory, &entry, fd), "/proc/kallsyms");
-	}
+	if (fd >= 0)
+		keeper_report(keeper, store_add(keeper->cache_directory, &entry, fd), "/proc/kallsyms");
 	owner_leave(keeper->options->owner);
 }
 

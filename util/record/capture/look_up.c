@@ -5,6 +5,7 @@
 struct look_up {
 	struct keeper *keeper;
 	struct identity identity;
+	char path[];
 };
 
 static void run_job(void *context)
@@ -21,8 +22,11 @@ static void run_job(void *context)
 	identity->short_name = module ? module : path_base(identity->path);
 
 	owner_enter(keeper->options->owner);
-	if (!keeper->finder)
-		keeper->finder = finder_new(&keeper->options->finder);
+	if (!keeper->finder) {
+		struct finder_options options = keeper->options->finder;
+		options.hush_absent = true;
+		keeper->finder = finder_new(&options);
+	}
 	CLEANUP(found_release) struct found found;
 	finder_find(keeper->finder, identity, &origin, FIND_SYMBOLS, &found);
 	/* The binary itself has been dealt with, and any failure to cache it told. */
@@ -36,22 +40,24 @@ void look_up_and_cache(struct keeper *keeper, const struct file *file)
 	if (!keeper->cache_directory)
 		return;
 	const struct mmap_record *mmap = &file->sighting.mmap;
-	struct look_up *job = xmalloc(sizeof(*job));
+	size_t path_size = strlen(mmap->name) + 1;
+	struct look_up *job = xmalloc(sizeof(*job) + path_size);
 	*job = (struct look_up){ keeper,
 				 { .kind = file->kind,
-				   .path = mmap->name,
+				   .path = job->path,
 				   .id_source = file->opened.id.size ? ID_MAPPED : ID_NONE,
 				   .id = file->opened.id,
 				   .executable = true,
 				   .pid = mmap->pid,
 				   .start = mmap->start } };
+	memcpy(job->path, mmap->name, path_size);
 	if (file->fate == FILE_FINGERPRINTED) {
 		job->identity.fate = FILE_FINGERPRINTED;
 		job->identity.fingerprint = file->fingerprint;
 	}
 	if (file->kind == BINARY_KERNEL) {
 		job->identity.path = LAYOUT_KERNEL;
-		job->identity.reference_symbol = strchr(mmap->name, ']') + 1;
+		job->identity.reference_symbol = strchr(job->path, ']') + 1;
 		job->identity.reference_address = mmap->pgoff;
 	}
 	job_queue_add(keeper->look_ups, run_job, job);
