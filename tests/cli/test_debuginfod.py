@@ -140,7 +140,7 @@ def test_ctrl_c_ends_a_download(box: Sandbox, server: Server) -> None:
     server.silent = True
     box.env["DEBUGINFOD_TIMEOUT"] = str(10 * TIMEOUT_SECONDS)
     record_elsewhere(box, ["ab" * 20])
-    process = box.start("env", "--default-signal=INT", "idperf", "report", "--stdio")
+    process = box.start("env", "--default-signal=INT", "idperf", "report", "--stdio", "-i", "perf.data")
     wait_until(lambda: server.requests, "it asks")
     process.send_signal(signal.SIGINT)
     assert process.wait(TIMEOUT_SECONDS) == -signal.SIGINT

@@ -100,6 +100,24 @@ def test_a_file_overwritten_before_the_recording_was_copied_is_refused(box: Sand
     assert_refused(box, "overwritten", "-i", "later.data")
 
 
+def test_an_id_that_perf_injected_after_a_change_is_dropped(box: Sandbox, reference_perf: str) -> None:
+    build_pair(box)
+    box.record(*INODE, "./app", "10", tool=reference_perf)
+    box.run("cp", "new", "app")
+    box.run(reference_perf, "inject", "-b", "-i", "perf.data", "-o", "injected.data")
+    assert_refused(box, "overwritten", "-i", "injected.data")
+
+
+def test_an_id_that_two_cached_programs_share_names_neither(box: Sandbox, reference_perf: str) -> None:
+    box.spinner("app", "ran", SHARED_ID)
+    box.record(*MAPPED_ID, "-N", "./app", BRIEFLY, tool=reference_perf)
+    box.idperf("buildid-cache", "-a", "app")
+    box.spinner("app", "never_ran", SHARED_ID, "-O0")
+    assert_verified(box)
+    box.idperf("buildid-cache", "-a", "app")
+    assert_refused(box, "nothing tells which ran; record with idperf")
+
+
 def test_the_file_at_the_path_outranks_another_program_with_its_id(box: Sandbox, reference_perf: str) -> None:
     box.spinner("other", "never_ran", SHARED_ID, "-O0")
     box.spinner("app", "ran", SHARED_ID)

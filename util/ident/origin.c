@@ -14,7 +14,7 @@
 #define CLOCK_SLACK_NS (5 * (int64_t)NS_PER_SECOND)
 /* A file's times lag the wall clock by up to a timer tick. */
 #define TICK_NS ((int64_t)NS_PER_SECOND / 100)
-#define HOUR_NS (3600 * (int64_t)NS_PER_SECOND)
+#define DAY_NS (86400 * (int64_t)NS_PER_SECOND)
 
 enum {
 	DRIFT_DIVISOR = 10000, /* clocks drift apart by less than 100 parts in a million */
@@ -113,8 +113,7 @@ static void bound_by_file_times(const struct statx *status, struct origin *origi
 		origin->start_ns = statx_time_ns(status->stx_btime);
 		origin->least_offset_ns = origin->start_ns - bounded(origin->span.first);
 		/* Writing a recording takes as long as its records span, and some time to set up and to finish. */
-		origin->start_known = origin->least_offset_ns + TICK_NS < origin->most_offset_ns &&
-				      origin->start_ns + TICK_NS < origin->end_ns;
+		origin->start_known = origin->least_offset_ns + 2 * TICK_NS < origin->most_offset_ns;
 	}
 }
 
@@ -150,20 +149,28 @@ static int64_t offset_now(int32_t clock_id)
 	return clock_now(CLOCK_REALTIME) - clock_now(clock_id < 0 ? CLOCK_MONOTONIC : clock_id);
 }
 
+static int64_t clock_slack(void)
+{
+	return CLOCK_SLACK_NS + clock_now(CLOCK_BOOTTIME) / DRIFT_DIVISOR;
+}
+
+/* The offset grows by this, and by nothing else. */
+static int64_t time_suspended(void)
+{
+	return clock_now(CLOCK_BOOTTIME) - clock_now(CLOCK_MONOTONIC);
+}
+
 /* Without a boot id: could this boot's clocks have given the recording its times? */
 static bool clocks_fit_this_boot(struct origin *origin, bool exact)
 {
-	int64_t uptime = clock_now(CLOCK_BOOTTIME);
-	int64_t slack = CLOCK_SLACK_NS + uptime / DRIFT_DIVISOR;
+	int64_t slack = clock_slack();
 	int64_t offset = offset_now(origin->clock_id);
-	/* The offset grows by the time spent suspended, and by nothing else. */
-	int64_t suspended = uptime - clock_now(CLOCK_MONOTONIC);
 	if (origin->start_known && origin->least_offset_ns > offset + slack) {
 		if (exact)
 			return false;
 		origin->start_known = false; /* a copy that took long to make */
 	}
-	return origin->end_ns >= boot_time_ns() && offset - suspended - slack <= origin->most_offset_ns &&
+	return origin->end_ns >= boot_time_ns() && offset - time_suspended() - slack <= origin->most_offset_ns &&
 	       bounded(origin->span.last) + offset <= clock_now(CLOCK_REALTIME) + slack;
 }
 
@@ -207,32 +214,40 @@ void origin_deduce(const struct recording *recording, const struct origin_eviden
 	compare_with_this_machine(recording, evidence, bound_by_reference(recording, evidence, ret), ret);
 }
 
-/* The offset on this boot, as it is now. False if it cannot be measured or the recording contradicts it. */
-static bool measure_offset(const struct origin *origin, uint64_t record_time, int64_t *least_ret, int64_t *most_ret)
+/* Bounds on the offset from this boot's clocks as they are now. False if they cannot tell, as after a suspend. */
+static bool measure_offset(const struct origin *origin, int64_t time, int64_t *least_ret, int64_t *most_ret)
 {
 	int64_t offset = offset_now(origin->clock_id);
-	if (!origin->same_boot || !record_time || (origin->clock_id == CLOCK_OF_PERF && !perf_clock_offset(&offset)))
+	if (origin->clock_id == CLOCK_OF_PERF && !perf_clock_offset(&offset))
 		return false;
-	int64_t drift = llabs(clock_now(CLOCK_REALTIME) - offset - bounded(record_time)) / DRIFT_DIVISOR;
+	int64_t drift = llabs(clock_now(CLOCK_REALTIME) - offset - time) / DRIFT_DIVISOR;
 	*least_ret = offset - drift;
 	*most_ret = offset + drift;
-	return *least_ret <= origin->most_offset_ns && (!origin->start_known || *most_ret >= origin->least_offset_ns);
+	return *least_ret <= origin->most_offset_ns;
 }
 
 enum time_order origin_order(const struct origin *origin, int64_t wall_ns, uint64_t record_time)
 {
-	record_time = record_time ?: origin->span.first;
-	int64_t time = bounded(record_time);
-	if (origin->start_known && wall_ns <= MAX(origin->start_ns, time + origin->least_offset_ns))
-		return TIME_BEFORE;
-	if (wall_ns > time + origin->most_offset_ns)
+	int64_t time = bounded(record_time ?: origin->span.first);
+	bool before = origin->start_known && wall_ns <= MAX(origin->start_ns, time + origin->least_offset_ns);
+	bool exact = origin->start_known && origin->least_offset_ns == origin->most_offset_ns;
+	if (!before && wall_ns > time + origin->most_offset_ns)
 		return TIME_AFTER;
-	/* Measuring takes milliseconds, and most files are far older than the clocks can be wrong. */
-	if (origin->same_boot && wall_ns < time + offset_now(origin->clock_id) - 24 * HOUR_NS)
+	/* The file's times may be those of a copy made moments later, so this boot's clocks have the first word. */
+	if (origin->same_boot && !exact && time) {
+		/* Measuring takes milliseconds, and most files are older than the clocks can be wrong. */
+		int64_t latest_sure = time + offset_now(origin->clock_id) - clock_slack() - time_suspended();
+		if (wall_ns < latest_sure - (before ? 0 : DAY_NS))
+			return TIME_BEFORE;
+		int64_t least;
+		int64_t most;
+		if (measure_offset(origin, time, &least, &most)) {
+			if (wall_ns <= time + least || wall_ns > time + most)
+				return wall_ns > time + most ? TIME_AFTER : TIME_BEFORE;
+			return before && most >= origin->least_offset_ns ? TIME_BEFORE : TIME_TOO_CLOSE;
+		}
+	}
+	if (before)
 		return TIME_BEFORE;
-	int64_t least;
-	int64_t most;
-	if (measure_offset(origin, record_time, &least, &most))
-		return wall_ns <= time + least ? TIME_BEFORE : wall_ns > time + most ? TIME_AFTER : TIME_TOO_CLOSE;
 	return origin->start_known ? TIME_TOO_CLOSE : TIME_PERHAPS_BEFORE;
 }

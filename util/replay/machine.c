@@ -143,6 +143,13 @@ static void apply_fork(struct machine *machine, const struct record *record)
 	catalog_start_process(machine->catalog, fork.pid, record->time);
 }
 
+static void apply_exit(struct machine *machine, const struct record *record)
+{
+	struct task_record task = record_task(record);
+	if (task.pid == task.tid)
+		catalog_end_process(machine->catalog, task.pid, record->time);
+}
+
 static uint64_t range_end(uint64_t start, uint64_t size)
 {
 	return start + MIN(size, UINT64_MAX - start);
@@ -249,6 +256,9 @@ void machine_apply(struct machine *machine, const struct record *record)
 		break;
 	case RECORD_FORK:
 		apply_fork(machine, record);
+		break;
+	case RECORD_EXIT:
+		apply_exit(machine, record);
 		break;
 	case RECORD_KSYMBOL:
 		apply_ksymbol(machine, record);

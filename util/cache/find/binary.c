@@ -176,12 +176,15 @@ static bool looks_identical(const struct statx *a, const struct statx *b)
  * Other code may have got into the cache with the recorded id. A file with that id that has been at the recorded path
  * since before the recording ended is the better witness.
  */
+static bool is_witness(const struct search *search, const struct candidate *at_path)
+{
+	return at_path->fd >= 0 && at_path->has_code && build_id_matches(&search->id, &at_path->id) &&
+	       statx_time_ns(at_path->status.stx_mtime) <= search->origin->end_ns;
+}
+
 static void prefer_witness(struct search *search, struct candidate *at_path)
 {
-	if (search->has_fingerprint || at_path->fd < 0 || !at_path->has_code ||
-	    !build_id_matches(&search->id, &at_path->id) ||
-	    statx_time_ns(at_path->status.stx_mtime) > search->origin->end_ns ||
-	    looks_identical(&at_path->status, &search->code.status))
+	if (!is_witness(search, at_path) || looks_identical(&at_path->status, &search->code.status))
 		return;
 	struct fingerprint cached;
 	struct fingerprint witness;
@@ -226,6 +229,8 @@ static void find_code(struct search *search)
 		prefer_witness(search, &at_path);
 		return;
 	}
+	if (search->id_is_shared && !search->has_fingerprint && !is_witness(search, &at_path))
+		return;
 	if ((at_path.fd >= 0 && offer_from_path(search, &at_path)) || find_in_process(search))
 		return;
 	if (search->finder->options.symfs && (search->id.size || search->has_fingerprint))

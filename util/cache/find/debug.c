@@ -3,6 +3,7 @@
 #include "search.h"
 
 #include <libdeflate.h>
+#include <libgen.h>
 #include <limits.h>
 
 enum {
@@ -125,14 +126,12 @@ void offer_debug(struct search *search, struct candidate *candidate)
 	if (search->code.fd >= 0) {
 		if (belongs_to_code(search, candidate))
 			accept_candidate(search, candidate, &search->debug);
+	} else if (search->id_is_shared && !(candidate->has_code && search->has_fingerprint)) {
+		refuse(search, candidate->path, "other code has that build id too, and nothing tells which ran");
 	} else if (candidate->has_code) {
 		offer_code(search, candidate);
 	} else if (check_id(search, candidate)) {
-		if (search->id_is_shared)
-			refuse(search, candidate->path,
-			       "other code has its build id too, and no binary is left to tell");
-		else
-			accept_candidate(search, candidate, &search->debug);
+		accept_candidate(search, candidate, &search->debug);
 	}
 }
 
@@ -238,6 +237,19 @@ static bool offer_supplement(struct search *search, struct candidate *candidate)
 	return check_id(search, candidate) && accept_candidate(search, candidate, &search->debug);
 }
 
+/* The directory, with its slash, that a file is in or was cached from. A link to the file does not count. */
+static const char *home_of(struct search *search, const char *path)
+{
+	for (const char **cache = search->finder->caches; *cache; cache++) {
+		if (!starts_with(path, *cache) || path[strlen(*cache)] != '/')
+			continue;
+		char *original = arena_strdup(&search->found->arena, path + strlen(*cache));
+		return SEARCH_PRINTF(search, "%s/", dirname(dirname(dirname(original)))); /* less NAME/KEY/ROLE */
+	}
+	CLEANUP(freep) char *real = realpath(path, NULL);
+	return real ? SEARCH_PRINTF(search, "%s/", dirname(real)) : "";
+}
+
 void search_supplement(struct search *search, const char *name, const char *debug_path)
 {
 	if (!search->id.size)
@@ -248,11 +260,8 @@ void search_supplement(struct search *search, const char *name, const char *debu
 	VEC_FOR_EACH (file, &files)
 		if (open_cached(search, file, true, &candidate) && offer_supplement(search, &candidate))
 			return;
-	/* A relative name starts from the debug file itself, not from a link to it. */
-	CLEANUP(freep) char *real = debug_path ? realpath(debug_path, NULL) : NULL;
-	const char *beside = name[0] == '/' || !real ?
-				     name :
-				     SEARCH_PRINTF(search, "%.*s%s", (int)(path_base(real) - real), real, name);
+	const char *beside =
+		name[0] == '/' || !debug_path ? name : SEARCH_PRINTF(search, "%s%s", home_of(search, debug_path), name);
 	const struct {
 		const struct root *root;
 		const char *path;

@@ -95,7 +95,7 @@ static const char *general_advice(struct search *search)
 		return SEARCH_PRINTF(search, "run 'idperf archive' on %s, or use --symfs%s",
 				     origin->hostname ?: "the machine that recorded",
 				     search->id.size && !search->finder->downloader ? " or --debuginfod" : "");
-	if (search->id.size || search->has_fingerprint)
+	if ((search->id.size && !search->id_is_shared) || search->has_fingerprint)
 		return "add that build with 'idperf buildid-cache -a FILE'";
 	return origin->by_idperf ? "record again" : "record with idperf, which keeps the binaries that ran";
 }
@@ -170,6 +170,8 @@ void found_explain(const struct found *found, const struct identity *identity, s
 		outbuf_string(out, "no file holds this memory");
 	else if (found->cause)
 		outbuf_string(out, found->cause);
+	else if (attempt && text_equal(attempt->path, identity->path))
+		outbuf_printf(out, "the file at that path was refused: %s", attempt->refusal);
 	else if (attempt)
 		outbuf_printf(out, "'%s' was refused: %s", attempt->path, attempt->refusal);
 	else if (identity->id.size)

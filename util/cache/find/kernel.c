@@ -198,7 +198,7 @@ static bool offer_module_lines(struct search *search, const char *text, const ch
 	if (extract.fd < 0 || !fd_write_all(extract.fd, lines.data, lines.size))
 		return refuse(search, path, "cannot be copied (%s)", strerror(errno));
 	search->found->module_start = start;
-	search->found->unverified = !proved;
+	search->found->unverified |= !proved;
 	return accept_kallsyms(search, &extract);
 }
 
@@ -288,6 +288,15 @@ static void find_module_file(struct search *search)
 void find_module(struct search *search)
 {
 	const struct identity *identity = search->identity;
+	/* perf reads a late id from the file, which an upgrade may have put in place of the module that is loaded. */
+	if (identity->id_source == ID_LATE && search->origin->same_boot && !identity->guest) {
+		struct build_id loaded = loaded_module_id(search);
+		if (loaded.size && !build_id_matches(&search->id, &loaded) &&
+		    live_module_start(identity->short_name) == identity->start) {
+			search->id = loaded;
+			search->found->unverified = true; /* it may also have been loaded anew since */
+		}
+	}
 	if (search->id.size)
 		find_code_in_caches(search, STORE_ELF);
 	find_module_file(search);
