@@ -1,6 +1,7 @@
 """idperf annotate."""
 
 import os
+import platform
 import re
 import shutil
 import time
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 from harness import IDPERF, WORKLOADS, Sandbox, need
 from perfdata import KERNEL, Feature, Recording
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs compilers for x86-64")
 
 HOT_LINE = "sum += scramble(i) / (counter | 1);"
 HOT_LINE_NUMBER = [line.strip() for line in (WORKLOADS / "annotated.c").read_text().splitlines()].index(HOT_LINE) + 1
@@ -263,3 +266,10 @@ def test_another_architecture(box: Sandbox) -> None:
     assert re.search(r"↑ (b\.ne|cbnz) ", listing) and "← ret" in listing
     refusal = box.idperf("annotate", "--objdump", "x86_64-linux-gnu-objdump", status=1).stderr
     assert "--objdump aarch64-linux-gnu-objdump" in refusal
+
+
+def test_jit_code_comes_from_its_jitdump(box: Sandbox) -> None:
+    box.record(box.compile("jit", "jit_frame.c"))
+    listing = box.idperf("annotate", "generated").stdout
+    assert [text for _, _, text in rows(listing)][:2] == ["sub    $0x18,%rsp", "call   *%rdi"]
+    assert sum(map(float, counts(listing))) == pytest.approx(100, abs=0.1)

@@ -1,5 +1,6 @@
 """--call-graph dwarf: unwound stacks against the true ones at every instruction, and against perf's."""
 
+import platform
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 from harness import WORKLOADS, Sandbox, need
 from perfdata import USUAL_FIELDS, Event, Feature, Field, Recording
 from stepper import AARCH64, AARCH64_ROOT, I386, X86_64, Machine, Mapping, Snapshot, step_through
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs compilers for x86-64")
 
 PID = 7
 OWN_FUNCTIONS = {"leaf", "realigned", "compare", "handler", "read_clock", "leave", "tour"}
@@ -167,3 +170,16 @@ def test_stacks_that_are_cut_short_are_counted(box: Sandbox) -> None:
     assert float(warning[1]) == pytest.approx(100 * len(short) / len(unwound(box)), abs=5)
     box.record("--call-graph", "dwarf,32768", "--all-user", "-F", "1000", program, 100)
     assert "cut short" not in box.idperf("script").stderr
+
+
+def test_jit_code_is_unwound_by_its_jitdump(box: Sandbox) -> None:
+    box.record("--call-graph", "dwarf", box.compile("jit", "jit_frame.c", "-fomit-frame-pointer"))
+    stacks = [[name for _, name in stack] for stack in unwound(box)]
+    callers = {tuple(names[names.index("generated") + 1:][:1]) for names in stacks if "generated" in names}
+    assert callers == {("main",)}
+
+
+def test_i386_programs_are_unwound_through_their_vdso(box: Sandbox) -> None:
+    box.record("--call-graph", "dwarf", build(box, "i386"), 100)
+    handled = [[name for _, name in stack] for stack in unwound(box) if any(name == "handler" for _, name in stack)]
+    assert handled and all("tour" in names and names[-1] == "_start" for names in handled)

@@ -1,6 +1,8 @@
 #include "instruction.h"
 #include "interleave.h"
 
+#include "base/pool.h"
+
 struct annotated_binary {
 	struct code_file *file; /* NULL unless it is an ELF file */
 	struct sources sources;
@@ -185,8 +187,8 @@ static struct profile_total *new_counts(struct annotation *annotation, const str
 	return memset(arena_alloc(&annotation->arena, size), 0, size);
 }
 
-static void add_samples(const struct annotator *annotator, uint32_t function, const uint32_t *line_at, uint64_t size,
-			struct annotation *annotation)
+static void add_samples(const struct annotator *annotator, uint32_t function, uint32_t version, const uint32_t *line_at,
+			uint64_t size, struct annotation *annotation)
 {
 	const struct profile *profile = annotator->profile;
 	uint64_t start = names_function(profile->names, function)->symbol.offset;
@@ -195,8 +197,9 @@ static void add_samples(const struct annotator *annotator, uint32_t function, co
 		const struct profile_entry *entry = &profile->entries.items[i];
 		annotation->totals[entry->event].samples += entry->samples;
 		annotation->totals[entry->event].period += entry->period;
-		uint64_t position = replay_frame(profile->replay, entry->leaf)->offset - start;
-		if (position >= size)
+		const struct frame *frame = replay_frame(profile->replay, entry->leaf);
+		uint64_t position = frame->offset - start;
+		if (position >= size || frame->version != version)
 			continue;
 		struct annotation_line *line = &annotation->lines.items[line_at[position]];
 		if (!line->counts)
@@ -206,17 +209,39 @@ static void add_samples(const struct annotator *annotator, uint32_t function, co
 	}
 }
 
-static void add_source(struct annotator *annotator, const struct function *function, uint32_t version,
-		       struct annotation *annotation)
+/* Running objdump and reading debug info take about as long as each other, so they are done side by side. */
+struct preparation {
+	const struct annotator *annotator;
+	const struct function *function;
+	uint32_t version;
+	struct function_code code;
+	struct listing listing;
+	struct error *listing_error;
+	struct symbols *symbols_with_lines; /* NULL when no lines are wanted or to be had */
+};
+
+enum { PREPARE_LISTING, PREPARE_LINES, PREPARATION_STEPS };
+
+static void prepare(void *context, size_t step)
 {
-	struct names *names = annotator->profile->names;
-	struct symbols *symbols = names_symbols(names, function->binary);
-	struct source_frame frame;
-	if (!version && !symbols_source_frames(symbols, function->symbol.offset, 0, SOURCE_LINES, &frame, 1))
-		symbols = names_debug_symbols(names, function->binary);
-	if (symbols)
-		interleave_source(annotation, &open_binary(annotator, function->binary)->sources, symbols,
-				  function->symbol.offset, version);
+	struct preparation *work = context;
+	const struct annotator_options *options = &work->annotator->options;
+	if (step == PREPARE_LISTING) {
+		work->listing_error = listing_make(&work->listing, &work->code, options);
+	} else if (!options->no_lines) {
+		struct names *names = work->annotator->profile->names;
+		struct symbols *symbols = names_symbols(names, work->function->binary);
+		struct source_frame frame;
+		if (!work->version &&
+		    !symbols_source_frames(symbols, work->function->symbol.offset, 0, SOURCE_LINES, &frame, 1))
+			symbols = names_debug_symbols(names, work->function->binary);
+		work->symbols_with_lines = symbols;
+	}
+}
+
+static void preparation_release(struct preparation *work)
+{
+	listing_release(&work->listing);
 }
 
 struct error *annotator_annotate(struct annotator *annotator, uint32_t function, struct annotation **ret)
@@ -230,33 +255,36 @@ struct error *annotator_annotate(struct annotator *annotator, uint32_t function,
 	uint32_t version =
 		entry == NO_INDEX ? 0 : replay_frame(profile->replay, profile->entries.items[entry].leaf)->version;
 
-	struct function_code code;
-	if (file ? !code_file_read(file, &named.symbol, &code) :
-		   !read_jit_code(names_symbols(names, named.binary), version, catalog_machine(catalog), &code))
+	CLEANUP(preparation_release)
+	struct preparation work = { .annotator = annotator, .function = &named, .version = version };
+	struct function_code *code = &work.code;
+	if (file ? !code_file_read(file, &named.symbol, code) :
+		   !read_jit_code(names_symbols(names, named.binary), version, catalog_machine(catalog), code))
 		return explain_missing_code(catalog_identity(catalog, named.binary), names_found(names, named.binary));
-	CLEANUP(listing_release) struct listing listing = { 0 };
-	TRY(listing_make(&listing, &code, &annotator->options));
+	pool_run(PREPARATION_STEPS, prepare, &work);
+	TRY(work.listing_error);
 
 	CLEANUP(annotation_freep) struct annotation *annotation = xmalloc(sizeof(*annotation));
 	*annotation = (struct annotation){
 		.name = names_function_name(names, function),
 		.binary_name = names_binary_name(names, named.binary),
 		.binary_path = names_binary_path(names, named.binary),
-		.address = code.address,
+		.address = code->address,
 	};
-	annotation->section = arena_strdup_safe(&annotation->arena, code.section_name);
-	add_instructions(annotation, &listing,
-			 &(struct instruction_context){ file, &code, annotation->name, annotator->options.demangle,
+	annotation->section = arena_strdup_safe(&annotation->arena, code->section_name);
+	add_instructions(annotation, &work.listing,
+			 &(struct instruction_context){ file, code, annotation->name, annotator->options.demangle,
 							&annotation->arena });
 	if (names_unverified(names, named.binary))
 		VEC_PUSH(&annotation->notes,
 			 xasprintf("'%s' is unverified: the recording cannot prove that this is the code that ran",
 				   annotation->binary_path));
-	if (!annotator->options.no_lines)
-		add_source(annotator, &named, version, annotation);
-	CLEANUP(freep) uint32_t *line_at = map_bytes(annotation, code.size);
+	if (work.symbols_with_lines)
+		interleave_source(annotation, &open_binary(annotator, named.binary)->sources, work.symbols_with_lines,
+				  named.symbol.offset, version);
+	CLEANUP(freep) uint32_t *line_at = map_bytes(annotation, code->size);
 	link_jumps(annotation, line_at);
-	add_samples(annotator, function, line_at, code.size, annotation);
+	add_samples(annotator, function, version, line_at, code->size, annotation);
 	*ret = TAKE(annotation);
 	return NULL;
 }

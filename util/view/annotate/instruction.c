@@ -172,7 +172,9 @@ uint32_t instruction_describe(const struct instruction_context *context, const c
 	const char *mnemonic = skip_prefixes(parts.before);
 	line->kind = classify(&parts, mnemonic, code->header.e_machine);
 
-	struct named_address relocation = code_file_relocation(context->file, code, line->address, line->size);
+	struct named_address relocation = { 0 };
+	if (context->file)
+		relocation = code_file_relocation(context->file, code, line->address, line->size);
 	/* adrp gives a page, and what happens to start there is not what the code is after. */
 	bool nameable = parts.has_address && !is_word(mnemonic, "adrp");
 	uint64_t distance = parts.address - code->address;
@@ -183,7 +185,7 @@ uint32_t instruction_describe(const struct instruction_context *context, const c
 	} else if (inside) {
 		outbuf_string(&name, context->function_name);
 		write_distance(&name, (int64_t)distance);
-	} else if (nameable) {
+	} else if (nameable && context->file) {
 		write_name(&name, code_file_name(context->file, code, parts.address), context->demangle);
 	}
 	compose(&parts, outbuf_text(&name), relocation.name != NULL, context->arena, line);

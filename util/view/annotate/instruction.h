@@ -4,7 +4,7 @@
 #include "objdump.h"
 
 struct instruction_context {
-	struct code_file *file;
+	struct code_file *file; /* NULL for JIT code */
 	const struct function_code *code;
 	const char *function_name; /* safe to print */
 	enum demangle_style demangle;
