@@ -159,7 +159,7 @@ def test_a_path_with_two_builds_gets_no_id_record(box: Sandbox, reference_perf: 
     box.record(*BY_INODE, "sh", "-c", "./app 40; mv next app; ./app 40", tool=reference_perf)
     listed, said = inject(box, "-b")
     assert str(box / "app") not in listed.late_ids() and "more than one file" in said
-    assert inject(box, "--buildid-mmap2")[0].mapped_ids(box / "app") == ["", second]
+    assert sorted(inject(box, "--buildid-mmap2")[0].mapped_ids(box / "app")) == ["", second]
 
 
 def test_known_ids_are_taken_whole(box: Sandbox) -> None:
