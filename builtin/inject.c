@@ -35,8 +35,7 @@ static struct error *run(int argc, char **argv, struct inject_options *options)
 {
 	struct modes modes = { 0 };
 	const struct cli_option table[] = {
-		CLI_STRING('i', "input", &options->input.path, "file",
-			   "read <file> (default: a piped input, or perf.data)"),
+		CLI_STRING('i', "input", &options->input.path, "file", "read <file> (default: standard input)"),
 		CLI_STRING('o', "output", &options->output, "file", "write <file> (default: standard output)"),
 		CLI_FLAG('f', "force", &options->input.force, "read a file that belongs to another user"),
 		CLI_FLAG(0, "buildid-mmap2", &options->repair, "give each MMAP2 record that lacks one its build id"),
@@ -75,7 +74,9 @@ static struct error *run(int argc, char **argv, struct inject_options *options)
 
 int cmd_inject(int argc, char **argv, const struct context *context)
 {
-	struct inject_options options = { .finder = context->finder, .output = "-", .keep_old = true };
+	struct inject_options options = {
+		.input.path = "-", .finder = context->finder, .output = "-", .keep_old = true
+	};
 	struct error *err = run(argc, argv, &options);
 	string_list_release(&options.known_ids);
 	return cli_exit_status(err);

@@ -46,8 +46,8 @@ bool event_list_defers_callchains(const struct event_list *events);
 
 typedef void attr_visitor(void *context, const char *name, const char *value);
 
-/* Shows `visit` the attr's fields that are in use, named and spelled as perf prints them. */
-void event_attr_visit(const struct event *event, attr_visitor *visit, void *context);
+/* Shows `function` the attr's fields that are in use, named and spelled as perf prints them. */
+void event_attr_visit(const struct event *event, attr_visitor *function, void *context);
 
 /* The software event that only carries mapping and task records. */
 static inline bool event_is_dummy(const struct event *event)

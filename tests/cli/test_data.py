@@ -8,9 +8,10 @@ import pytest
 
 from harness import IDPERF, Sandbox, need_root
 from perfdata import (CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED, DEFER_CALLCHAIN, KERNEL, SAMPLE_ID_ALL,
-                      USUAL_FIELDS, Event, Feature, Field, Recording, Type)
+                      USUAL_FIELDS, Event, Feature, Field, Recording, Type, zstd_stream)
 
 ID = "ab" * 20
+RUN_OF_EIGHTS = (128 << 13 | 2).to_bytes(3, "little") + b"\x08"  # a zstd block of 128 kB that passes for records
 
 
 def simple(*events: Event, order: str = "<") -> Recording:
@@ -98,7 +99,7 @@ def test_a_file_through_a_pipe_and_a_pipe_without_a_flag(box: Sandbox) -> None:
 
 def test_rounds_are_merged_by_time(box: Sandbox) -> None:
     made = Recording()
-    for times in [10, 30, 20], [25, 40, 5, 40], [35]:
+    for times in [[10, 30, 20], [25, 40, 5, 40], [35]]:
         for time in times:
             made.sample(7, time * 0x100 + len(made.records), time=time)
         made.finish_round()
@@ -111,7 +112,8 @@ def test_a_directory_is_merged_by_time(box: Sandbox) -> None:
     header = Recording().comm(7, "app", time=0)
     header.features[Feature.DIR_FORMAT] = header.words(1)
     (box / "perf.data/data").write_bytes(header.file())
-    for number, times in enumerate([[3, 6, 1], [], [2, 5, 4]]):
+    parts: list[list[int]] = [[3, 6, 1], [], [2, 5, 4]]
+    for number, times in enumerate(parts):
         part = Recording()
         for time in times:
             part.sample(7, time, time=time)
@@ -173,6 +175,7 @@ def damaged(record: bytes) -> bytes:
     (damaged(Recording().encode(Type.SAMPLE, bytes(8))), "SAMPLE record at offset 0x268 is too short"),
     (damaged(Recording().pack("IHH", 200, 0, 60000)), "offset 0x268 runs past the end"),
     (damaged(Recording().encode(Type.COMPRESSED, b"not zstd")), "offset 0x268: bad compressed data"),
+    (damaged(Recording().encode(Type.COMPRESSED, zstd_stream(b"") + RUN_OF_EIGHTS * 10000)), "expands more than"),
     (simple().compress().compress().file(), "compressed twice"),
     (simple(Event(fields=USUAL_FIELDS | 1 << 40)).file(), "sample_type bits 0x10000000000"),
     (simple(Event(), Event(fields=Field.IP, ids=[2])).file(), "events disagree"),
@@ -210,9 +213,10 @@ def test_text_from_a_recording_stays_text(box: Sandbox) -> None:
         assert "\x1b" not in output and "\\x1b[2J" in output
 
 
-RECORD_FLAGS = {"plain": [], "compressed": ["-z", "-g"], "threads": ["--threads"],
-                "threads-compressed": ["--threads", "-z"],
-                "group": ["-e", "{task-clock,page-faults}:S", "-k", "mono", "--switch-events"]}
+RECORD_FLAGS: dict[str, list[str]] = {
+    "plain": [], "compressed": ["-z", "-g"], "threads": ["--threads"],
+    "threads-compressed": ["--threads", "-z"],
+    "group": ["-e", "{task-clock,page-faults}:S", "-k", "mono", "--switch-events"]}
 
 
 @pytest.mark.parametrize("kind", RECORD_FLAGS)

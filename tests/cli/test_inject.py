@@ -3,12 +3,12 @@
 import os
 import random
 import re
-import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
-from harness import Sandbox
+from harness import IDPERF, Sandbox, wait_until
 from perfdata import USUAL_FIELDS, Event, Feature, Field, Parsed, Record, Recording, Type
 from test_data import ID, deferred, simple
 
@@ -39,7 +39,8 @@ def inject(box: Sandbox, *words: str, source: str = "perf.data") -> tuple[Parsed
 
 
 def stats_line(box: Sandbox, name: str) -> str:
-    return re.findall(r"# build id mmap stats: (.*)", box.idperf("report", "--header-only", "-i", name).stdout)[0]
+    header = box.idperf("report", "--header-only", "-i", name).stdout
+    return header.split("# build id mmap stats: ")[1].splitlines()[0]
 
 
 def without_ids(recording: Parsed) -> list[Record]:
@@ -74,16 +75,14 @@ def test_a_kernel_fault_in_perfs_recording_is_repaired(box: Sandbox, reference_p
     assert "Nothing to fix" in box.idperf("inject", "--buildid-mmap2", "-i", "out.data", "-o", "again.data").stderr
 
 
-@pytest.mark.parametrize("change", ["replaced", "overwritten", "deleted"])
+@pytest.mark.parametrize("change", ["mv other app", "cp other app", "rm app"])
 @pytest.mark.parametrize("flags", [BY_INODE, ("--no-buildid-mmap", "-N")], ids=["inode", "late-id"])
 def test_a_changed_file_is_refused_by_name(box: Sandbox, reference_perf: str, change: str,
                                            flags: tuple[str, ...]) -> None:
     program = box.spinner("app", "work")
     box.record(*flags, program, 40, tool=reference_perf)
-    other = box.spinner("other", "never_ran")
-    other_id = box.build_id(other)
-    {"replaced": lambda: other.rename(program), "overwritten": lambda: shutil.copyfile(other, program),
-     "deleted": program.unlink}[change]()
+    other_id = box.build_id(box.spinner("other", "never_ran"))
+    box.shell(change)
 
     fixed, said = inject(box, "--buildid-mmap2")
     assert f"no build id for '{program}'" in said and re.search(r"Fixed \d+ build ids, 1 remains", said)
@@ -272,3 +271,24 @@ def test_a_failure_leaves_the_output_as_it_was(box: Sandbox) -> None:
     assert "cannot write 'out.data'" in box.shell("ulimit -f 1; idperf inject -i good.data -o out.data", status=1).stderr
     assert "No space left" in box.idperf("inject", "-i", "good.data", "-o", "/dev/full", status=1).stderr
     assert (box / "out.data").read_text() == "earlier" and len(list(box.path.iterdir())) == 3
+
+
+def test_standard_input_is_the_default_even_when_it_is_a_file(box: Sandbox) -> None:
+    (box / "perf.data").write_bytes(Recording().sample(7, 1).file())
+    (box / "meant").write_bytes(simple().pipe())
+    box.shell("idperf inject -o out.data <meant")
+    assert box.record_counts("-i", "out.data")["SAMPLE"] == 50
+
+
+@pytest.mark.parametrize("mode", ["-b", "--buildid-mmap2"])
+def test_the_ctrl_c_that_ends_a_recorder_does_not_lose_its_pipe(box: Sandbox, mode: str) -> None:
+    data = simple().pipe()
+    process = box.start(IDPERF, "inject", mode, "-o", "out.data")
+    assert process.stdin
+    process.stdin.write(data[:-100])
+    process.stdin.flush()
+    status = Path(f"/proc/{process.pid}/status")
+    wait_until(lambda: int(status.read_text().split("SigCgt:")[1].split()[0], 16) >> signal.SIGINT - 1 & 1, "it reads")
+    process.send_signal(signal.SIGINT)
+    process.communicate(data[-100:])
+    assert process.returncode == 0 and box.record_counts("-i", "out.data")["SAMPLE"] == 50

@@ -125,6 +125,15 @@ static int write_model(const struct model *model, struct format format)
 	return fd;
 }
 
+static struct reader *open_written(const struct model *model, struct format format, enum reader_order order)
+{
+	CLEANUP(fd_closep) int fd = write_model(model, format);
+	struct path path = path_of(fd);
+	struct reader *reader = NULL;
+	assert_ok(reader_open(&(struct reader_options){ .path = path.text, .order = order }, &reader));
+	return reader;
+}
+
 static bool belongs_to_container(const struct record *record)
 {
 	return record_is_compressed(record) || record->type == RECORD_ATTR || record->type == RECORD_FEATURE;
@@ -156,10 +165,8 @@ TEST(what_is_written_is_read)
 {
 	for (uint64_t seed = 1; seed <= 2 * ARRAY_SIZE(formats); seed++) {
 		CLEANUP(model_release) struct model model = make_model(seed, 12, 1500);
-		CLEANUP(fd_closep) int fd = write_model(&model, formats[seed % ARRAY_SIZE(formats)]);
-		struct path path = path_of(fd);
-		CLEANUP(reader_freep) struct reader *reader = NULL;
-		assert_ok(reader_open(&(struct reader_options){ .path = path.text }, &reader));
+		CLEANUP(reader_freep)
+		struct reader *reader = open_written(&model, formats[seed % ARRAY_SIZE(formats)], READER_FILE_ORDER);
 		const struct recording *recording = reader_recording(reader);
 		assert_string_equal(features_string(&recording->features, FEATURE_HOSTNAME), "here");
 		assert_int_equal(recording->events.count, model.events.count);
@@ -194,11 +201,8 @@ TEST(time_order_is_a_stable_sort)
 {
 	for (uint64_t seed = 1; seed <= 2 * ARRAY_SIZE(formats); seed++) {
 		CLEANUP(model_release) struct model model = make_model(seed, 12, 1500);
-		CLEANUP(fd_closep) int fd = write_model(&model, formats[seed % ARRAY_SIZE(formats)]);
-		struct path path = path_of(fd);
-		CLEANUP(reader_freep) struct reader *reader = NULL;
-		assert_ok(reader_open(&(struct reader_options){ .path = path.text, .order = READER_TIME_ORDER },
-				      &reader));
+		CLEANUP(reader_freep)
+		struct reader *reader = open_written(&model, formats[seed % ARRAY_SIZE(formats)], READER_TIME_ORDER);
 		struct time_span span, expected = { .first = UINT64_MAX };
 		reader_survey(reader, NULL, NULL, &span);
 		VEC_FOR_EACH (made, &model.records)
@@ -229,7 +233,7 @@ static void restore_stderr(int *saved)
 static void assert_cuts_give_prefixes(const struct model *model, struct format format)
 {
 	CLEANUP(fd_closep) int fd = write_model(model, format);
-	CLEANUP(restore_stderr) int saved = silence_stderr();
+	CLEANUP(restore_stderr) UNUSED int saved = silence_stderr();
 	struct path path = path_of(fd);
 	size_t previous = model->records.count, lengths = 0;
 	for (off_t size = lseek(fd, 0, SEEK_END) - 1; size >= 0; size--) {
@@ -281,7 +285,7 @@ static void read_damaged(const char *path, enum reader_order order)
 
 TEST(damage_is_survived_or_named)
 {
-	CLEANUP(restore_stderr) int saved = silence_stderr();
+	CLEANUP(restore_stderr) UNUSED int saved = silence_stderr();
 	for (uint64_t seed = 1; seed <= ARRAY_SIZE(formats); seed++) {
 		CLEANUP(model_release) struct model model = make_model(seed, 3, 6);
 		CLEANUP(fd_closep) int fd = write_model(&model, formats[seed - 1]);

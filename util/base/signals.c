@@ -56,3 +56,21 @@ void signals_install(void)
 	struct sigaction report = { .sa_sigaction = report_lost_mapping, .sa_flags = SA_SIGINFO };
 	sigaction(SIGBUS, &report, NULL);
 }
+
+static void replace_interrupt_handler(void (*expected)(int), void (*handler)(int))
+{
+	struct sigaction action;
+	if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == expected)
+		sigaction(SIGINT, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART | SA_RESETHAND },
+			  NULL);
+}
+
+void signals_spare_one_interrupt(void)
+{
+	replace_interrupt_handler(SIG_DFL, do_nothing);
+}
+
+void signals_stop_sparing(void)
+{
+	replace_interrupt_handler(do_nothing, SIG_DFL);
+}

@@ -81,8 +81,9 @@ struct error *decoder_add_event(struct decoder *decoder, const uint8_t *attr, ui
 	struct event_list *events = &decoder->recording->events;
 	if (events->count == MAX_EVENTS)
 		return error_new(ERROR_LIMIT, "it has more than %d events", MAX_EVENTS);
-	if (id_count > MAX_EVENT_IDS - decoder->event_of_id.entries.count)
+	if (id_count > MAX_EVENT_IDS - decoder->id_count)
 		return error_new(ERROR_LIMIT, "it has more than %d event ids", MAX_EVENT_IDS);
+	decoder->id_count += id_count;
 	struct event *event = event_list_add(events, attr, attr_size, NULL);
 	TRY(check_event(event, &events->items[0]));
 	for (size_t i = 0; i < id_count; i++) {

@@ -10,6 +10,7 @@ enum { ID_CACHE_SIZE = 256 };
 struct decoder {
 	struct recording *recording;
 	struct u64_map event_of_id;
+	size_t id_count; /* repeated ones too */
 	struct u64_entry id_cache[ID_CACHE_SIZE]; /* id 0 means event 0, so all zeros is right */
 	/* Where records say which event is theirs. 0 when they do not, or when there is only one. */
 	uint16_t sample_id_offset, trailer_id_distance;

@@ -2,10 +2,10 @@
 
 enum { PORTABLE_ATTR_SIZE = 128 };
 
-uint32_t describe_attr_size(const struct event_list *events)
+uint32_t describe_attr_size(const struct event *events, size_t count)
 {
 	uint32_t size = PORTABLE_ATTR_SIZE;
-	VEC_FOR_EACH (event, events)
+	for (const struct event *event = events; event < events + count; event++)
 		for (uint32_t at = size; at < event->attr_size; at++)
 			if (event->attr_bytes[at])
 				size = ALIGN_UP(event->attr_size, sizeof(uint64_t));
@@ -48,7 +48,7 @@ static void describe_groups(struct features *features, const struct event_list *
 void describe_events(struct features *features, const struct event_list *events)
 {
 	CLEANUP(outbuf_release) struct outbuf body = { 0 };
-	uint32_t attr_size = describe_attr_size(events);
+	uint32_t attr_size = describe_attr_size(events->items, events->count);
 	write_u32(&body, events->count);
 	write_u32(&body, attr_size);
 	VEC_FOR_EACH (event, events) {

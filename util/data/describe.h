@@ -4,7 +4,7 @@
 #include "format.h"
 
 /* One size for all attrs: the one that every supported perf reads, unless that would drop a field in use. */
-uint32_t describe_attr_size(const struct event_list *events);
+uint32_t describe_attr_size(const struct event *events, size_t count);
 
 void describe_attr(struct outbuf *out, const struct event *event, uint32_t attr_size);
 

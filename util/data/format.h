@@ -27,7 +27,7 @@ enum event_update_kind { EVENT_UPDATE_UNIT, EVENT_UPDATE_SCALE, EVENT_UPDATE_NAM
 
 enum {
 	MAX_EVENTS = 1 << 16,
-	MAX_EVENT_IDS = 1 << 24,
+	MAX_EVENT_IDS = 1 << 23,
 	MAX_ATTR_SIZE = 4096,
 	MAX_FEATURE_BYTES = 512 << 20, /* all of them together */
 	MAX_PAYLOAD_SIZE = 1 << 30, /* after one AUXTRACE or TRACING_DATA record */

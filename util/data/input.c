@@ -1,5 +1,6 @@
 #include "input.h"
 
+#include "base/signals.h"
 #include "file_header.h"
 
 #include <errno.h>
@@ -95,7 +96,8 @@ static struct error *open_files(struct input *input, const struct reader_options
 	if (fd < 0)
 		return error_errno(errno, "cannot open '%s'", path);
 	if (isatty(fd))
-		return error_new(ERROR_UNSUPPORTED, "cannot read '%s': it is a terminal, not a recording", path);
+		return error_new(ERROR_UNSUPPORTED, "cannot read '%s': it is a terminal; name a recording with -i",
+				 path);
 
 	struct statx *status = &recording->status;
 	TRY(describe(fd, path, status));
@@ -127,6 +129,7 @@ static struct error *spool(struct input_file *file, const void *start, size_t st
 			return error_errno(errno, "cannot keep a copy in '%s' (set TMPDIR)", directory);
 		file->limit += (uint64_t)got;
 	}
+	signals_stop_sparing();
 	fd_closep(&file->fd);
 	file->fd = fd_take(&copy);
 	return NULL;
@@ -144,6 +147,8 @@ static struct error *start_pipe(struct input *input, bool always_spool, struct r
 			return error_errno(errno, "the system could not read it");
 	}
 	TRY(file_header_identify(&header, size, recording));
+	if (recording->pipe_mode)
+		signals_spare_one_interrupt();
 	file->first = recording->data_offset;
 	recording->seekable = always_spool || !recording->pipe_mode;
 	return recording->seekable ? spool(file, &header, size) : NULL;

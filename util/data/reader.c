@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "base/progress.h"
+#include "base/signals.h"
 #include "deferred.h"
 #include "input.h"
 #include "queue.h"
@@ -132,6 +133,8 @@ static struct error *read_lane(struct reader *reader, struct lane *lane)
 	if (stream->torn && !err)
 		note_incomplete(reader);
 	lane->ended = !batch->count;
+	if (lane->ended && !reader->recording.seekable)
+		signals_stop_sparing();
 	return error_wrap(err, "cannot read '%s'", stream->name);
 }
 

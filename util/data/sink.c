@@ -25,7 +25,7 @@ static struct error *open_descriptor(struct sink *sink, const struct writer_opti
 			starts_with(path, "/proc/self/fd/") || text_equal(path, "/dev/stdout");
 	if (sink->is_pipe) {
 		sink->file.fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) :
-					    open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+					    open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
 	} else if (options->atomic) {
 		return atomic_file_create(&sink->file, path, OUTPUT_MODE);
 	} else {

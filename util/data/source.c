@@ -13,6 +13,9 @@ enum {
 	/* Past this, pages go back although their records still wait for their turn, and fault in again then. */
 	MAX_RESIDENT_MAPPED_BYTES = 64 << 20,
 	PIPE_CAPACITY = 1 << 20,
+	/* The largest record, 64 kB, takes 8 bytes at least, if only for its time. */
+	MAX_EXPANSION_RATIO = 8192,
+	FREE_EXPANSION = 64 << 20,
 };
 
 static struct block *block_allocate(struct block_pool *pool, size_t size)
@@ -136,10 +139,14 @@ static struct error *decompress(struct source *source, size_t *got_ret)
 		return error_errno(ENOMEM, "cannot decompress");
 	ZSTD_outBuffer output = { source->end, room_left(source), 0 };
 	do {
+		size_t start = source->compressed.pos;
 		size_t status = ZSTD_decompressStream(source->zstd, &output, &source->compressed);
+		source->compressed_total += source->compressed.pos - start;
 		if (ZSTD_isError(status))
 			return error_new(ERROR_CORRUPT, "bad compressed data (%s)", ZSTD_getErrorName(status));
 	} while (!output.pos && source->compressed.pos < source->compressed.size);
+	if (source->end_offset > FREE_EXPANSION + MAX_EXPANSION_RATIO * source->compressed_total)
+		return error_new(ERROR_LIMIT, "its compressed data expands more than %d times", MAX_EXPANSION_RATIO);
 	*got_ret = output.pos;
 	return NULL;
 }

@@ -47,6 +47,7 @@ struct source {
 	struct mapped_file file;
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer compressed; /* the caller refills it */
+	uint64_t compressed_total; /* consumed so far */
 };
 
 /* The descriptor is borrowed. A file is mapped unless its bytes must be `writable`. */

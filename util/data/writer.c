@@ -136,11 +136,10 @@ void writer_add(struct writer *writer, const void *record)
 /* Sends the events that a pipe has not been told of. */
 static struct error *send_attrs(struct writer *writer)
 {
-	uint32_t attr_size = describe_attr_size(writer->events);
 	for (; writer->described_events < writer->events->count; writer->described_events++) {
 		const struct event *event = &writer->events->items[writer->described_events];
 		CLEANUP(outbuf_release) struct outbuf body = { 0 };
-		describe_attr(&body, event, attr_size);
+		describe_attr(&body, event, describe_attr_size(event, 1));
 		/* Records of a lone event are never looked up by their ids. */
 		size_t room = (RECORD_MAX_SIZE - RECORD_HEADER_SIZE - body.size) / sizeof(uint64_t);
 		size_t id_count = writer->events->count == 1 ? MIN(event->ids.count, room) : event->ids.count;
@@ -251,7 +250,7 @@ static struct error *begin_pipe(struct writer *writer)
 /* Lays out the ids and then the attrs for the file offset `offset`, and points the header at them. */
 static void lay_out_events(struct writer *writer, uint64_t offset, struct outbuf *out)
 {
-	uint32_t attr_size = describe_attr_size(writer->events);
+	uint32_t attr_size = describe_attr_size(writer->events->items, writer->events->count);
 	VEC_FOR_EACH (event, writer->events)
 		outbuf_write(out, event->ids.items, event->ids.count * sizeof(uint64_t));
 	struct file_header *header = &writer->header;

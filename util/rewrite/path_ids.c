@@ -38,18 +38,19 @@ struct error *path_ids_trust(struct path_ids *list, const struct string_list *li
 	return NULL;
 }
 
-static struct path_entry *entry_of_path(struct path_ids *list, const char *path)
+static uint32_t number_of_path(struct path_ids *list, const char *path)
 {
 	uint32_t index = string_pool_add(&list->paths, path, strlen(path));
 	if (index == list->entries.count)
 		VEC_PUSH(&list->entries, (struct path_entry){ .entry.name = list->paths.strings.items[index].text });
-	return &list->entries.items[index];
+	return index;
 }
 
 void path_ids_read(struct path_ids *list, struct cursor entries, bool is_record)
 {
 	for (struct build_id_entry entry; build_id_entry_next(&entries, &entry);) {
-		struct path_entry *known = entry_of_path(list, entry.name);
+		uint32_t number = number_of_path(list, entry.name);
+		struct path_entry *known = &list->entries.items[number];
 		known->is_in_input_record |= is_record;
 		entry.name = known->entry.name;
 		if (!known->entry.id.size)
@@ -106,12 +107,11 @@ void path_ids_propose(struct path_ids *list, struct prover *prover, const struct
 {
 	CLEANUP(freep) struct agreement *agreements = xcalloc(list->entries.count + count + 1, sizeof(*agreements));
 	for (size_t i = 0; i < count; i++) {
-		const struct path_entry *path =
-			entry_of_path(list, catalog_identity(prover->catalog, candidates[i].binary)->path);
-		weigh(list, prover, candidates[i], &agreements[path - list->entries.items]);
+		uint32_t path = number_of_path(list, catalog_identity(prover->catalog, candidates[i].binary)->path);
+		weigh(list, prover, candidates[i], &agreements[path]);
 	}
-	for (size_t i = 0; i < list->entries.count; i++)
-		settle(&list->entries.items[i], &agreements[i]);
+	VEC_FOR_EACH (path, &list->entries)
+		settle(path, &agreements[path - list->entries.items]);
 }
 
 void path_ids_write_records(const struct path_ids *list, bool also_old, struct writer *writer)
