@@ -23,7 +23,7 @@
 #define NS_PER_SECOND UINT64_C(1000000000)
 
 /* Calls `function` with the variable's address when it goes out of scope. */
-#define CLEANUP(function) __attribute__((cleanup(function)))
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 
 /* Defines thing_freep(), for CLEANUP, from a thing_free() that accepts NULL. */
 #define DEFINE_FREEP(thing) \
