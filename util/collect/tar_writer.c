@@ -125,7 +125,8 @@ static void compress_chunk(void *context, size_t index)
 	struct tar_writer *writer = context;
 	struct chunk *chunk = &writer->chunks[index];
 	chunk->failed = !writer->compression->compress(writer, chunk);
-	progress_update(&writer->progress, writer->done += chunk->size);
+	writer->done += chunk->size;
+	progress_update(&writer->progress, writer->done);
 }
 
 static struct error *write_chunk(const struct tar_writer *writer, const struct chunk *chunk)
