@@ -3,6 +3,8 @@
 const ROW = 19;
 const PADDING = 6;
 const NARROWEST = 0.4;
+const TRUNK_SHARE = 0.95;
+const TRUNK_ROWS_SHOWN = 6;
 const FONT = '12px ui-monospace, "DejaVu Sans Mono", monospace';
 
 function shadeOf(name) {
@@ -38,18 +40,24 @@ class Graph {
 	zoom(frame) {
 		this.zoomed = frame;
 		this.layOut();
-		this.select(frame);
+		// Long chains of start-up calls say little, so the view starts shortly before the graph first branches.
+		let depth = frame.depth;
+		while (this.rows[depth + 1]?.some(box => box.frame.period > TRUNK_SHARE * frame.period)) depth++;
+		const top = this.rowTop(Math.max(frame.depth - 2, depth - TRUNK_ROWS_SHOWN, 0));
+		this.pane.scrollTop = this.inverted ? top - PADDING : top + ROW + PADDING - this.pane.clientHeight;
+		this.mark(frame);
 		this.listener.zoomed(frame);
 	}
 
 	select(frame) {
-		this.selected = frame;
 		const top = this.rowTop(frame.depth);
 		const { scrollTop, clientHeight } = this.pane;
-		// What a zoom brings into view lies beyond the frame, so that goes to the near edge.
-		const atEdge = this.inverted ? top - 2 * ROW : top + 3 * ROW - clientHeight;
-		if (frame === this.zoomed) this.pane.scrollTop = atEdge;
-		else this.pane.scrollTop = Math.max(Math.min(scrollTop, top - PADDING), top + ROW + PADDING - clientHeight);
+		this.pane.scrollTop = Math.max(Math.min(scrollTop, top - PADDING), top + ROW + PADDING - clientHeight);
+		this.mark(frame);
+	}
+
+	mark(frame) {
+		this.selected = frame;
 		this.paint();
 		this.listener.selected(frame);
 	}
@@ -127,7 +135,7 @@ class Graph {
 		context.scale(devicePixelRatio, devicePixelRatio);
 		context.font = FONT;
 		const style = getComputedStyle(this.pane);
-		const names = [...KINDS, "match", "unchanged", "grew", "shrank", "frame-text", "text"];
+		const names = [...KINDS, "tint", "match", "unchanged", "grew", "shrank", "frame-text", "text"];
 		const colours = Object.fromEntries(names.map(name => [name, style.getPropertyValue(`--${name}`)]));
 		const characterWidth = context.measureText("m").width;
 		this.rows.forEach((row, depth) => {
@@ -157,6 +165,7 @@ class Graph {
 			fill("unchanged", 1);
 			fill(now > before ? "grew" : "shrank", Math.abs(now - before) / (Math.max(now, before) || 1));
 		} else {
+			fill("tint", 1);
 			fill(label.kind, (label.shade ??= shadeOf(label.name)));
 		}
 		const room = Math.floor((width - 7) / characterWidth);
