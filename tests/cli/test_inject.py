@@ -292,3 +292,15 @@ def test_the_ctrl_c_that_ends_a_recorder_does_not_lose_its_pipe(box: Sandbox, mo
     process.send_signal(signal.SIGINT)
     process.communicate(data[-100:])
     assert process.returncode == 0 and box.record_counts("-i", "out.data")["SAMPLE"] == 50
+
+
+def test_the_kernels_deferred_callchains_are_joined_as_perf_joins_them(box: Sandbox, reference_perf: str) -> None:
+    workload = "dd", "if=/dev/zero", "of=/dev/null", "count=200000"
+    box.record("--call-graph", "fp,defer", *workload, tool=reference_perf)
+    if "CALLCHAIN_DEFERRED" not in box.record_counts():
+        pytest.skip("needs a kernel that defers callchains")
+    assert inject(box, "--buildid-mmap2")[0].of_type(Type.CALLCHAIN_DEFERRED)
+    assert not inject(box)[0].of_type(Type.CALLCHAIN_DEFERRED)
+    stacks = [sorted(box.run(reference_perf, "script", "-F", "time,ip", "-i", name).stdout.split("\n\n"))
+              for name in ("perf.data", "out.data")]
+    assert stacks[0] == stacks[1]

@@ -127,23 +127,22 @@ void path_ids_write_records(const struct path_ids *list, bool also_old, struct w
 }
 
 /* The input's entries stay as they are, since they can tell guests apart, except where a new one corrects them. */
-void path_ids_update_feature(const struct path_ids *list, struct features *features)
+void path_ids_update_feature(struct path_ids *list, struct features *features)
 {
 	CLEANUP(outbuf_release) struct outbuf body = { 0 };
-	CLEANUP(freep) bool *listed = xcalloc(list->entries.count + 1, sizeof(*listed));
 	struct cursor old = features_cursor(features, FEATURE_BUILD_ID);
 	struct build_id_entry entry;
 	for (const uint8_t *start = old.pos; build_id_entry_next(&old, &entry); start = old.pos) {
-		uint32_t index = string_pool_find(&list->paths, entry.name, strlen(entry.name));
-		const struct path_entry *path = index == NO_INDEX ? NULL : &list->entries.items[index];
-		if (path && path->is_new && entry.pid == HOST_PID && !build_id_matches(&entry.id, &path->entry.id))
+		uint32_t number = number_of_path(list, entry.name);
+		struct path_entry *path = &list->entries.items[number];
+		if (path->is_new && entry.pid == HOST_PID && !build_id_matches(&entry.id, &path->entry.id))
 			continue;
 		outbuf_write(&body, start, (size_t)(old.pos - start));
-		listed[MIN(index, list->entries.count)] = true;
+		path->is_in_feature = true;
 	}
-	for (size_t i = 0; i < list->entries.count; i++)
-		if (!listed[i] && list->entries.items[i].entry.id.size)
-			build_id_entry_append(&body, &list->entries.items[i].entry);
+	VEC_FOR_EACH (path, &list->entries)
+		if (!path->is_in_feature && path->entry.id.size)
+			build_id_entry_append(&body, &path->entry);
 	if (body.size)
 		features_set(features, FEATURE_BUILD_ID, body.data, body.size);
 }

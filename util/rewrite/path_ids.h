@@ -10,7 +10,7 @@
 
 struct path_entry {
 	struct build_id_entry entry; /* its id has size 0 while there is none */
-	bool is_in_input_record, is_new;
+	bool is_in_input_record, is_new, is_in_feature;
 };
 
 /* All zeros is empty. */
@@ -43,4 +43,4 @@ void path_ids_propose(struct path_ids *list, struct prover *prover, const struct
 void path_ids_write_records(const struct path_ids *list, bool also_old, struct writer *writer);
 
 /* Sets the feature, if there is more to say than it had. */
-void path_ids_update_feature(const struct path_ids *list, struct features *features);
+void path_ids_update_feature(struct path_ids *list, struct features *features);

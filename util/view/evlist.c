@@ -45,9 +45,12 @@ struct error *evlist_print(const struct evlist_options *options, struct outbuf *
 	CLEANUP(reader_freep) struct reader *reader = NULL;
 	TRY(reader_open(&options->input, &reader));
 	const struct recording *recording = reader_recording(reader);
-	/* A pipe may name more events at any point, and its writer should not find it closed. */
-	for (struct record_batch batch = { .count = recording->pipe_mode }; batch.count;)
+	/* Pipe mode may rename events before its samples. A live pipe's writer should not find it closed. */
+	for (bool more = recording->pipe_mode; more;) {
+		struct record_batch batch;
 		TRY(reader_next(reader, &batch));
+		more = batch.count && (!recording->seekable || batch.records[batch.count - 1].type != RECORD_SAMPLE);
+	}
 
 	bool has_groups = false;
 	for (size_t i = 0; i < recording->events.count; i++) {
