@@ -12,7 +12,7 @@
 struct owner {
 	uid_t uid;
 	gid_t gid;
-	char *home;
+	char *home; /* NULL if the user has no entry in passwd */
 	gid_t *groups, *own_groups; /* theirs, and ours to return to */
 	int group_count, own_group_count;
 	uid_t own_uid;

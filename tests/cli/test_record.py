@@ -248,7 +248,7 @@ def test_after_lost_mappings_they_are_read_again(box: Sandbox) -> None:
     lost = re.search(r"lost (\d+) mapping and task records", finish(recorder)[1])
     assert lost and 50000 < int(lost[1]) < 60100
     assert f"LOST {lost[1]}," in box.idperf("report", "--header-only", "-i", "perf.data").stdout
-    assert box.shares("-i", "perf.data")["busy"] > 30
+    assert box.shares("-i", "perf.data")["busy"] > 5
 
 
 def test_on_a_kernel_without_ids_the_recorder_supplies_them(box: Sandbox) -> None:

@@ -179,6 +179,13 @@ def test_the_owner_gets_the_recording_and_every_name(box: Sandbox, public: Path,
     assert "[.] busy" in report and re.search(r"\[k\] [a-z_]{4}", report)
 
 
+def test_an_owner_who_has_only_a_number(box: Sandbox, public: Path) -> None:
+    os.chown(public, 54321, 54321)
+    box.env.update(SUDO_UID="54321", SUDO_GID="54322")
+    box.record("--owner", box.spinner("spin", "busy"), 20)
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in (box / "perf.data", box.cache)} == {(54321, 54322)}
+
+
 def test_without_owner_nothing_changes_hands(box: Sandbox, public: Path) -> None:
     box.env["SUDO_USER"] = "nobody"
     box.record("true")

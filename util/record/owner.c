@@ -9,44 +9,64 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { UNCHANGED = -1 };
+enum { UNCHANGED = -1, NO_GROUP = 65534 };
 
-static const struct passwd *find_user(const char *user)
+static bool parse_id(const char *text, uint32_t *ret)
+{
+	uint64_t number;
+	if (!text || !parse_u64(text, &number) || number >= UINT32_MAX)
+		return false;
+	*ret = (uint32_t)number;
+	return true;
+}
+
+static void read_groups(struct owner *owner, const char *user)
+{
+	CLEANUP(freep) char *name = xstrdup(user); /* looking up groups may overwrite it */
+	do
+		owner->groups = xreallocarray(owner->groups, (size_t)owner->group_count + 1, sizeof(gid_t));
+	while (getgrouplist(name, owner->gid, owner->groups, &owner->group_count) < 0);
+}
+
+/* In a container a user may be a number and no more. */
+static bool identify(struct owner *owner, const char *user)
 {
 	const struct passwd *entry = getpwnam(user);
-	uint64_t number;
-	return !entry && parse_u64(user, &number) && number < UINT32_MAX ? getpwuid((uid_t)number) : entry;
+	if (!entry && !parse_id(user, &owner->uid))
+		return false;
+	entry = entry ? entry : getpwuid(owner->uid);
+	if (entry) {
+		*owner = (struct owner){ .uid = entry->pw_uid, .gid = entry->pw_gid, .home = xstrdup(entry->pw_dir) };
+		read_groups(owner, entry->pw_name);
+		return true;
+	}
+	uid_t sudo_uid;
+	if (!parse_id(getenv("SUDO_UID"), &sudo_uid) || sudo_uid != owner->uid ||
+	    !parse_id(getenv("SUDO_GID"), &owner->gid))
+		owner->gid = NO_GROUP;
+	return true;
 }
 
 struct error *owner_new(const char *user, struct owner **ret)
 {
 	*ret = NULL;
-	user = user ? user : getenv("SUDO_USER");
 	user = user ? user : getenv("SUDO_UID");
+	user = user ? user : getenv("SUDO_USER");
 	if (!user)
 		return error_new(ERROR_USAGE, "not started by sudo, so name the user: --owner=USER");
-	const struct passwd *entry = find_user(user);
-	if (!entry)
+	CLEANUP(owner_freep) struct owner *owner = xcalloc(1, sizeof(*owner));
+	if (!identify(owner, user))
 		return error_new(ERROR_NOT_FOUND, "there is no user '%s'", user);
-	if (entry->pw_uid == geteuid())
+	if (owner->uid == geteuid())
 		return NULL;
 	if (geteuid() != 0)
 		return error_new(ERROR_UNSUPPORTED, "only root can record for '%s': use sudo", user);
-
-	struct owner *owner = xmalloc(sizeof(*owner));
-	*owner = (struct owner){ .uid = entry->pw_uid,
-				 .gid = entry->pw_gid,
-				 .home = xstrdup(entry->pw_dir),
-				 .own_uid = geteuid(),
-				 .own_gid = getegid() };
-	CLEANUP(freep) char *name = xstrdup(entry->pw_name);
-	do
-		owner->groups = xreallocarray(owner->groups, (size_t)owner->group_count + 1, sizeof(gid_t));
-	while (getgrouplist(name, owner->gid, owner->groups, &owner->group_count) < 0);
+	owner->own_uid = geteuid();
+	owner->own_gid = getegid();
 	int own_count = getgroups(0, NULL);
 	owner->own_groups = xcalloc((size_t)own_count + 1, sizeof(gid_t));
 	owner->own_group_count = getgroups(own_count, owner->own_groups);
-	*ret = owner;
+	*ret = TAKE(owner);
 	return NULL;
 }
 

@@ -42,6 +42,10 @@ static char *find_owners_cache(const struct owner *owner)
 	struct stat status;
 	bool home_is_theirs = our_home && stat(our_home, &status) == 0 && status.st_uid == owner->uid; /* sudo -E */
 	const char *home = home_is_theirs ? our_home : owner->home;
+	if (!home) {
+		log_warning("user %u has no home, so nothing is cached: name a cache with --buildid-dir", owner->uid);
+		return NULL;
+	}
 
 	CLEANUP(config_freep) struct config *config = NULL;
 	setenv("HOME", home, true);

@@ -14,6 +14,7 @@ enum {
 	LARGEST_CHOSEN_SIZE = 16 * KB * KB,
 	LARGEST_CHOSEN_TOTAL = 256 * KB * KB,
 	SMALLEST_TRACKING_SIZE = 16 * KB,
+	SAMPLES_TO_TRACKING = 8, /* the ratio of their sizes when memory is short */
 	/* A ring holds the samples of this part of a second. */
 	RINGS_PER_SECOND = 4,
 };
@@ -73,26 +74,45 @@ static bool shrink(struct ring_sizes *sizes, bool samples_are_fixed)
 {
 	bool tracking_can = sizes->tracking > SMALLEST_TRACKING_SIZE;
 	bool samples_can = !samples_are_fixed && sizes->samples > (uint64_t)getpagesize();
-	if (tracking_can && (!samples_can || sizes->tracking >= sizes->samples))
+	if (tracking_can && (!samples_can || sizes->tracking * SAMPLES_TO_TRACKING > sizes->samples))
 		sizes->tracking /= 2;
 	else if (samples_can)
 		sizes->samples /= 2;
 	return tracking_can || samples_can;
 }
 
+static uint64_t memory_needed(const struct rings *rings, struct ring_sizes sizes)
+{
+	uint64_t page_size = (uint64_t)getpagesize();
+	return rings->samples.count * (page_size + sizes.samples) +
+	       rings->tracking.count * (page_size + sizes.tracking) + rings->doorbells.count * 2 * page_size;
+}
+
+static uint64_t locked_memory_limit(void)
+{
+	struct rlimit limit = { 0 };
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return MIN(limit.rlim_cur, INT64_MAX);
+}
+
+static uint64_t lockable_memory(size_t cpus)
+{
+	if (kernel_setting("perf_event_paranoid", 0) < 0)
+		return UINT64_MAX;
+	return (uint64_t)kernel_setting("perf_event_mlock_kb", 0) * KB * cpus + locked_memory_limit();
+}
+
 static struct error *refuse_size(int number, const struct rings *rings, uint64_t size)
 {
 	if (number != EPERM)
 		return error_errno(number, "cannot map rings of %s; try a smaller -m", format_size(size).text);
-	struct rlimit limit = { 0 };
-	getrlimit(RLIMIT_MEMLOCK, &limit);
 	int64_t allowed_kb = kernel_setting("perf_event_mlock_kb", 0);
 	return error_new(ERROR_LIMIT,
 			 "cannot lock %zu rings of %s in memory, as kernel.perf_event_mlock_kb is %jd for all of a "
 			 "user's recordings and ulimit -l is %ju: use a smaller -m, or 'sudo sysctl "
 			 "kernel.perf_event_mlock_kb=%ju'",
 			 rings->samples.count, format_size(size).text, (intmax_t)allowed_kb,
-			 (uintmax_t)limit.rlim_cur / KB, (uintmax_t)allowed_kb + (size + USUAL_SIZE) / KB);
+			 (uintmax_t)locked_memory_limit() / KB, (uintmax_t)allowed_kb + (size + USUAL_SIZE) / KB);
 }
 
 struct error *rings_open(struct rings *rings, const struct rings_request *request)
@@ -102,7 +122,11 @@ struct error *rings_open(struct rings *rings, const struct rings_request *reques
 	TRY(open_anchors(&rings->doorbells, request->online_cpus, request, true));
 	struct ring_sizes sizes = { .samples = request->size ? request->size : size_for_rate(request),
 				    .tracking = MAX(USUAL_SIZE, MIN(request->size, LARGEST_CHOSEN_SIZE) / 4) };
-	/* What we may lock is shared with the user's other recordings, so only trying tells. */
+	/* Mapping a ring a second time is slow, so start with what ought to fit. */
+	uint64_t allowance = request->size || geteuid() == 0 ? UINT64_MAX : lockable_memory(rings->tracking.count);
+	while (memory_needed(rings, sizes) > allowance && shrink(&sizes, false))
+		continue;
+	/* The allowance is shared with the user's other recordings, so in the end only trying tells. */
 	while (!map_rings(&rings->samples, sizes.samples, PROT_READ | PROT_WRITE) ||
 	       !map_rings(&rings->tracking, sizes.tracking, PROT_READ | PROT_WRITE) ||
 	       !map_rings(&rings->doorbells, 0, PROT_READ) /* the kernel overwrites a ring that is read-only */) {
