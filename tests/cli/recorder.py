@@ -1,6 +1,8 @@
 """What the tests of `record` share."""
 
+import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -30,8 +32,19 @@ def finish(process: "subprocess.Popen[bytes]", status: int = 0) -> tuple[str, st
     return out.decode(), err.decode()
 
 
-def wait_for_state(pid: int, state: str) -> None:
-    wait_until(lambda: f"State:\t{state}" in Path(f"/proc/{pid}/status").read_text(), f"{pid} is in state {state}")
+def go_on(process: "subprocess.Popen[bytes]") -> None:
+    assert process.stdin
+    os.write(process.stdin.fileno(), b"\n")
+
+
+def step_while_stopped(recorder: "subprocess.Popen[bytes]") -> None:
+    """Keeps the recorder from its rings while its workload goes from one line of output to the next."""
+    first_line(recorder)
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: "State:\tT" in Path(f"/proc/{recorder.pid}/status").read_text(), "the recorder has stopped")
+    go_on(recorder)
+    first_line(recorder)
+    recorder.send_signal(signal.SIGCONT)
 
 
 def lines(box: Sandbox, fields: str, *words: Word, tool: str = IDPERF) -> list[list[str]]:

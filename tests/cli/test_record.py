@@ -9,7 +9,7 @@ import pytest
 
 from harness import IDPERF, Sandbox, need, need_root, wait_until
 from perfdata import Parsed, Type
-from recorder import finish, first_line, lines, samples_written, setting, start_recorder, wait_for_state
+from recorder import finish, first_line, go_on, lines, samples_written, setting, start_recorder, step_while_stopped
 
 # The bits that ask for tracking records are on an event of their own here, and perf leaves the clock alone.
 OWN_FIELDS = {"size", "use_clockid", "clockid"}
@@ -206,13 +206,7 @@ def test_lost_samples_are_counted_and_cost_no_mappings(box: Sandbox) -> None:
     box.spinner("spin", "busy")
     recorder = box.start(IDPERF, "record", "-o", "perf.data", "-m", 1, "-g", "sh", "-c",
                          "echo ready; read go; ./spin 60; ./spin 1; echo done; cat")
-    first_line(recorder)
-    recorder.send_signal(signal.SIGSTOP)
-    wait_for_state(recorder.pid, "T")
-    assert recorder.stdin
-    os.write(recorder.stdin.fileno(), b"\n")
-    first_line(recorder)
-    recorder.send_signal(signal.SIGCONT)
+    step_while_stopped(recorder)
     messages = finish(recorder)[1]
     assert re.search(r"lost \d+ samples", messages) and "mapping" not in messages
     assert len(Parsed(box / "perf.data").mapped_ids(box / "spin")) == 2
@@ -236,15 +230,9 @@ def test_after_lost_mappings_they_are_read_again(box: Sandbox) -> None:
     box.spinner("late.so", "busy", "-shared", "-fPIC")
     recorder = box.start(IDPERF, "record", "-o", "perf.data", "taskset", "-c", min(os.sched_getaffinity(0)),
                          "python3", "-c", FLOOD)
-    first_line(recorder)
-    recorder.send_signal(signal.SIGSTOP)
-    wait_for_state(recorder.pid, "T")
-    assert recorder.stdin
-    os.write(recorder.stdin.fileno(), b"\n")
-    first_line(recorder)
-    recorder.send_signal(signal.SIGCONT)
+    step_while_stopped(recorder)
     wait_until(lambda: b"late.so" in (box / "perf.data").read_bytes().replace(b'"./late.so"', b""), "/proc is read")
-    os.write(recorder.stdin.fileno(), b"\n")
+    go_on(recorder)
     lost = re.search(r"lost (\d+) mapping and task records", finish(recorder)[1])
     assert lost and 50000 < int(lost[1]) < 60100
     assert f"LOST {lost[1]}," in box.idperf("report", "--header-only", "-i", "perf.data").stdout

@@ -9,7 +9,8 @@ from typing import Iterator
 
 import pytest
 
-from harness import IDPERF, TIMEOUT_SECONDS, Sandbox, need, need_root, wait_until
+from capturing import need_namespaces
+from harness import IDPERF, TIMEOUT_SECONDS, Sandbox, need_root, wait_until
 from perfdata import Parsed
 from recorder import finish, first_line, lines, setting, start_recorder
 
@@ -96,6 +97,22 @@ def test_whole_cpus(box: Sandbox, perf: str) -> None:
     samples = lines(box, "cpu,ip,sym", tool=perf)
     assert {line[0] for line in samples} == {f"[{cpu:03}]"}
     assert {"in_earlier", "in_later"} <= {line[-1] for line in samples}
+
+
+def test_in_a_pid_namespace_outsiders_get_no_ones_names(box: Sandbox) -> None:
+    need_namespaces(box)
+    box.spinner("outsider", "busy")
+    recorder = start_recorder(box, "-a", prefix=("unshare", "-pf", "--mount-proc"))
+    box.run("./outsider", 20)
+    finish(recorder)
+    assert not Parsed(box / "perf.data").mapped_ids(box / "outsider")
+
+
+def test_with_another_namespaces_proc_only_a_command_is_recorded(box: Sandbox) -> None:
+    need_namespaces(box)
+    box.run("unshare", "-pf", IDPERF, "record", "-o", "perf.data", box.spinner("spin", "busy"), 40)
+    assert box.shares("-i", "perf.data")["busy"] > 60
+    assert "another pid namespace" in box.run("unshare", "-pf", IDPERF, "record", "-a", "true", status=1).stderr
 
 
 @pytest.fixture
@@ -206,9 +223,7 @@ def test_the_owners_links_lead_nowhere_privileged(box: Sandbox, public: Path) ->
 
 
 def test_the_owners_cache_is_in_their_home(box: Sandbox, public: Path) -> None:
-    need("unshare")
-    if box.run("unshare", "-m", "true", status=None).status:
-        pytest.skip("needs mount namespaces")
+    need_namespaces(box)
     (box / "passwd").write_text(f"root:x:0:0::/:\nsomeone:x:{public.stat().st_uid}:65534::{public}:\n")
     (box / "roots").mkdir()
     box.spinner("spin", "busy")

@@ -119,6 +119,14 @@ static void add_numbers(struct string_list *names, struct id_list *ret)
 	string_list_release(names);
 }
 
+bool system_proc_is_ours(void)
+{
+	/* This has our number in /proc's namespace and in each one below that. */
+	CLEANUP(freep) char *status = system_read("/proc/self/status");
+	CLEANUP(freep) char *numbers = system_field(status, "NSpid");
+	return status && !(numbers && strchr(numbers, '\t'));
+}
+
 void system_processes(struct id_list *ret)
 {
 	struct string_list names = { 0 };

@@ -35,6 +35,8 @@ void id_list_sort(struct id_list *list);
 bool id_list_has(const struct id_list *list, int32_t id);
 
 MUST_CHECK struct error *system_online_cpus(struct cpu_list *ret);
+/* Do the numbers in /proc mean the tasks that they mean to us? */
+bool system_proc_is_ours(void);
 void system_processes(struct id_list *ret);
 /* Adds the threads of a process. */
 void system_threads(pid_t pid, struct id_list *ret);

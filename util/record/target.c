@@ -81,14 +81,17 @@ struct error *target_resolve(struct target *target, const struct record_options 
 {
 	const struct target_options *given = &options->target;
 	TRY(system_online_cpus(&target->online_cpus));
-	if (given->pids.count || given->tids.count || given->user) {
+	if (given->pids.count || given->tids.count || given->user)
 		target->kind = TARGET_TASKS;
-		TRY(resolve_tasks(target, options));
-	} else if (given->all_cpus || given->cpus || options->sampling.cgroups.count || !options->command[0]) {
+	else if (given->all_cpus || given->cpus || options->sampling.cgroups.count || !options->command[0])
 		target->kind = TARGET_CPUS;
-	} else {
+	else
 		target->kind = TARGET_WORKLOAD;
-	}
+	if (target->kind != TARGET_WORKLOAD && !system_proc_is_ours())
+		return error_new(ERROR_UNSUPPORTED, "cannot read running tasks, as /proc is missing or of another pid "
+						    "namespace: mount it ('unshare --mount-proc', 'nsenter -m')");
+	if (target->kind == TARGET_TASKS)
+		TRY(resolve_tasks(target, options));
 	if (target->kind != TARGET_CPUS || !given->cpus || text_equal(given->cpus, "all"))
 		return system_online_cpus(&target->cpus);
 	TRY(error_wrap(cpu_list_parse(given->cpus, &target->cpus), "option -C"));
@@ -178,8 +181,10 @@ struct error *target_attach(const struct target *target, struct counters *counte
 	};
 	struct error *err = target->kind == TARGET_CPUS ? counters_attach(counters, ANY_TASK) : NULL;
 	for (size_t i = 0; i < target->tracked.count && !err; i++) {
-		tracker_follow(tracker, target->tracked.items[i]);
-		err = attach_process(&attachment, target->tracked.items[i]);
+		pid_t pid = target->tracked.items[i];
+		tracker_follow(tracker, pid);
+		err = target->kind == TARGET_WORKLOAD ? attach_thread(&attachment, pid, pid) :
+							attach_process(&attachment, pid);
 	}
 	u64_map_release(&attachment.since);
 	if (err || counters->opened.count)
@@ -216,6 +221,8 @@ void target_processes(const struct target *target, const struct tracker *tracker
 		system_processes(ret);
 		return;
 	}
+	if (!system_proc_is_ours())
+		return;
 	tracker_followed(tracker, ret);
 	if (with_descendants) {
 		CLEANUP(id_list_release) struct id_list all = { 0 };

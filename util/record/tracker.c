@@ -165,14 +165,16 @@ static void prune_followed(struct tracker *tracker)
 /* Keeps `followed` up to date, and tells whether the record is of one of those processes. */
 static bool concerns_us(struct tracker *tracker, const struct record *record, pid_t writer)
 {
-	if (tracker->options.all_tasks || record->type == RECORD_KSYMBOL || record->type == RECORD_CGROUP)
+	if (record->type == RECORD_KSYMBOL || record->type == RECORD_CGROUP)
 		return true;
-	uint64_t *state = u64_map_find(&tracker->followed, (uint64_t)writer);
+	bool is_task = record->type == RECORD_FORK || record->type == RECORD_EXIT;
+	struct task_record task = is_task ? record_task(record) : (struct task_record){ .pid = writer };
+	/* Every task outside our pid namespace is 0, and one's mappings would misname another's samples. */
+	if (task.pid <= 0 || tracker->options.all_tasks)
+		return task.pid > 0;
+	uint64_t *state = u64_map_find(&tracker->followed, (uint64_t)(record->type == RECORD_FORK ? writer : task.pid));
 	bool ours = state || !tracker->options.whole_cpus;
-	if (record->type != RECORD_FORK && record->type != RECORD_EXIT)
-		return ours;
-	struct task_record task = record_task(record);
-	if (task.pid != task.tid)
+	if (!is_task || task.pid != task.tid)
 		return ours;
 	if (record->type == RECORD_EXIT && state)
 		*state = PROCESS_LEADER_EXITED;
