@@ -264,7 +264,7 @@ static struct error *wait_and_drain(struct drain *drain)
 	bool ring_is_filling = any_readable(polled + POLLED_TASK, before_tracking - POLLED_TASK);
 	if (polled[POLLED_SIGNALS].revents)
 		take_signals(drain);
-	if (polled[POLLED_TASK].revents & POLLHUP && polled[POLLED_TASK].fd >= 0)
+	if (polled[POLLED_TASK].revents & (POLLHUP | POLLERR) && polled[POLLED_TASK].fd >= 0)
 		watch_next_task(drain);
 	drain->over |= drain->deadline && now >= drain->deadline;
 	if (drain->over)
