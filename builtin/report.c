@@ -50,18 +50,21 @@ static struct error *print_header(const struct request *request, struct outbuf *
 {
 	CLEANUP(reader_freep) struct reader *reader = NULL;
 	TRY(reader_open(&request->report.profile.replay.input, &reader));
+	if (!request->header_only && !reader_recording(reader)->seekable)
+		return error_new(ERROR_USAGE,
+				 "--header with --stats or -D reads the input twice: save the pipe to a file");
 	return header_print(reader, request->full_info, out);
 }
 
 /* The modes that look at records, not at samples. */
 static struct error *print_records(const struct request *request)
 {
-	const struct reader_options *input = &request->report.profile.replay.input;
 	struct console console;
 	open_console(request, &console);
-	if (request->header_only)
-		return console_close(&console, print_header(request, &console.out));
-	return console_close(&console, (request->dump ? dump_print : stat_print)(input, &console.out));
+	struct error *err = request->header || request->header_only ? print_header(request, &console.out) : NULL;
+	if (!err && !request->header_only)
+		err = (request->dump ? dump_print : stat_print)(&request->report.profile.replay.input, &console.out);
+	return console_close(&console, err);
 }
 
 static struct error *print_report(const struct request *request, struct report *report)

@@ -40,7 +40,6 @@ struct call_tree {
 	const struct graph_options *options;
 	struct call_node root; /* has no run */
 	struct arena arena;
-	VEC(struct live_chain) scratch;
 };
 
 /* Can this row's graph have anything over the threshold? */

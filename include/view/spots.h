@@ -57,6 +57,9 @@ struct spot_run {
 void spots_init(struct spots *spots, struct replay *replay, struct names *names, const struct spots_options *options);
 void spots_release(struct spots *spots);
 
+/* Frees what only the functions that take frames need. They may not be called afterwards. */
+void spots_forget_frames(struct spots *spots);
+
 /* The row spot of a sample whose ip is at this frame: its symbol, even within an inlined call. */
 uint32_t spots_of_leaf(struct spots *spots, uint32_t frame);
 

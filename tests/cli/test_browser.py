@@ -79,6 +79,14 @@ def test_callees_and_callers_unfold(terminal: Terminal) -> None:
     terminal.expect_restored(0)
 
 
+@pytest.mark.usefixtures("tree")
+def test_a_row_under_the_threshold_unfolds_too(terminal: Terminal) -> None:
+    terminal.start("--no-children -g graph,30")
+    terminal.expect("wrapper")
+    terminal.press("End", "Enter")
+    terminal.expect(r"\[.\] left\n +- left\n +main\n")
+
+
 def test_filter_zooms_and_events(box: Sandbox, terminal: Terminal, tree: Program) -> None:
     other = tree_program(box, "other", "-O0", base=0x700000)
     made = known_profile(tree, "cpu-clock", "page-faults").run(9, "lodger", tree, other)

@@ -1,5 +1,6 @@
 """report --stdio: byte for byte against perf where that is right, and by known figures where it is not."""
 
+import random
 import re
 import shutil
 
@@ -10,7 +11,7 @@ from perfdata import USUAL_FIELDS, Event, Feature, Field, Recording, Type, termi
 from profiles import Profile, Program, known_profile, random_profile, rows, tree_program, without_tip
 
 FLAT_FORMS = """
-    -n --show-total-period | -q | -t , -n | -w 9,4,6,8 | --show-cpu-utilization | --percent-limit 3 |
+    | -n --show-total-period | -q | -t , -n | -w 9,4,6,8 | --show-cpu-utilization | --percent-limit 3 |
     -s sym | -s dso | -s comm | -s pid,dso | -s cpu,sym | -s sym,dso | -s +cpu | -s dso,overhead |
     -s sym,symoff | -F overhead,sample,sym | -F comm,period | -F +period | -F sample,dso -s comm |
     -c first | -c first,third -d tree | -d other | -S leaf,left | -S leaf --percentage relative -s comm,sym |
@@ -53,7 +54,7 @@ def programs(box: Sandbox, tree: Program) -> list[Program]:
 
 def test_flat_tables_are_perfs(box: Sandbox, reference_perf: str, programs: list[Program]) -> None:
     random_profile(programs, 1, stacks=False).save(box / "perf.data")
-    for words in [[], *forms(FLAT_FORMS)]:
+    for words in forms(FLAT_FORMS):
         assert_as_perf(box, reference_perf, *words)
 
 
@@ -188,6 +189,16 @@ def test_threads_and_cgroups_are_keys(box: Sandbox) -> None:
         ["75.00%", "/system.slice/db", "8:worker", "7:boss"], ["25.00%", "/", "7:boss", "7:boss"]]
 
 
+def test_each_of_many_rows_has_its_own_graph(box: Sandbox, tree: Program) -> None:
+    made = Profile().run(7, "tree", tree)
+    numbers = list(range(1, 1300))
+    for number in random.Random(5).sample(numbers, len(numbers)):
+        made.hit(7, [0xa0000000 + number, 0xb0000000 + number], number)
+    made.save(box / "perf.data")
+    graphs = re.findall(r"0x0+(b\w+)\n(\d+) (.*)", report(box, "--no-children", "-g", "folded,0,period"))
+    assert graphs == [(f"b{n:07x}", str(n), f"0xb{n:07x};0xa{n:07x}") for n in reversed(numbers)]
+
+
 def test_output_does_not_depend_on_threads(box: Sandbox, programs: list[Program]) -> None:
     random_profile(programs, 4).save(box / "perf.data")
     outputs = {box.run("env", f"IDPERF_THREADS={count}", IDPERF, "report", "-g", "fractal,0").stdout for count in (1, 2, 7)}
@@ -210,6 +221,8 @@ def test_a_pipe_gives_the_same_table_and_its_header(box: Sandbox, tree: Program)
     made.save(box / "perf.data")
     piped = box.idperf("report", "--header", stdin=made.pipe()).stdout
     assert "# hostname : elsewhere" in piped and rows(piped) == rows(report(box))
+    assert re.search(r"(?s)# hostname : elsewhere.*SAMPLE events", report(box, "--header", "--stat"))
+    assert "save the pipe" in box.idperf("report", "--header", "--stat", stdin=made.pipe(), status=129).stderr
 
 
 def test_control_characters_stay_text(box: Sandbox, tree: Program) -> None:

@@ -79,7 +79,7 @@ static void update(struct browser *browser, enum change change)
 {
 	struct outline *outline = &browser->outline;
 	CLEANUP(outbuf_release) struct outbuf selected = { 0 };
-	if (outline_selected(outline))
+	if (outline->table && outline_selected(outline))
 		name_row(outline->table, outline_selected(outline)->row, &selected);
 	if (change == NEW_SUMS) {
 		outline_release(outline);

@@ -12,7 +12,8 @@ enum {
 
 void outline_init(struct outline *outline, struct report_table *table)
 {
-	*outline = (struct outline){ .table = table };
+	*outline = (struct outline){ .table = table, .unlimited = table->report->options.graph };
+	outline->unlimited.threshold = 0;
 	outline->trees = xcalloc(table->histogram->rows.count + 1, sizeof(*outline->trees));
 }
 
@@ -35,7 +36,7 @@ static bool has_graph(const struct outline *outline, uint32_t row)
 {
 	const struct call_tree *tree = outline->trees[row];
 	return tree ? tree->root.child_count > 0 :
-		      call_tree_is_worthwhile(outline->table->histogram, graph_options(outline), row);
+		      call_tree_is_worthwhile(outline->table->histogram, &outline->unlimited, row);
 }
 
 bool outline_is_unfolded(const struct outline *outline, uint32_t row)
@@ -96,7 +97,9 @@ static void plant_trees(struct outline *outline, const uint32_t *rows, size_t co
 	CLEANUP(freep) struct chain_list *chains = xcalloc(bare.count + 1, sizeof(*chains));
 	histogram_find_chains(histogram, bare.items, bare.count, chains);
 	for (size_t i = 0; i < bare.count; i++) {
-		struct call_tree *tree = call_tree_new(histogram, graph_options(outline), &chains[i]);
+		bool light = !call_tree_is_worthwhile(histogram, graph_options(outline), bare.items[i]);
+		struct call_tree *tree =
+			call_tree_new(histogram, light ? &outline->unlimited : graph_options(outline), &chains[i]);
 		VEC_RELEASE(&chains[i]);
 		call_tree_expand(tree, &tree->root);
 		if (tree->root.child_count && is_trunk(tree, tree->root.children))
@@ -160,8 +163,14 @@ void outline_unfold_row(struct outline *outline, bool unfolded)
 
 void outline_unfold_all(struct outline *outline, bool unfolded)
 {
+	/* The light rows can be a hundred thousand. */
+	VEC(uint32_t) rows = { 0 };
+	VEC_FOR_EACH (row, &outline->table->order)
+		if (!unfolded || call_tree_is_worthwhile(outline->table->histogram, graph_options(outline), *row))
+			VEC_PUSH(&rows, *row);
 	if (outline_selected(outline))
-		unfold_rows(outline, outline->table->order.items, outline->table->order.count, unfolded);
+		unfold_rows(outline, rows.items, rows.count, unfolded);
+	VEC_RELEASE(&rows);
 }
 
 static int column_width(const struct report_table *table, unsigned column)

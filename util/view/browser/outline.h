@@ -14,6 +14,7 @@ struct outline_line {
 struct outline {
 	struct report_table *table;
 	struct call_tree **trees; /* by row; NULL until first unfolded */
+	struct graph_options unlimited; /* for rows under the threshold, whose graphs would be empty */
 	VEC(struct outline_line) lines;
 	struct list_position position;
 	struct outbuf text;
@@ -35,7 +36,7 @@ const struct spot *outline_spot(const struct outline *outline, const struct outl
 /* Folds or unfolds the selected line by one level. Returns false if there is nothing under it. */
 bool outline_toggle(struct outline *outline);
 
-/* Folds or unfolds everything under the selected row, or under every row. */
+/* Folds or unfolds everything under the selected row, or under every row that passes the threshold. */
 void outline_unfold_row(struct outline *outline, bool unfolded);
 void outline_unfold_all(struct outline *outline, bool unfolded);
 bool outline_is_unfolded(const struct outline *outline, uint32_t row);

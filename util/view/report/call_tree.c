@@ -60,18 +60,11 @@ struct call_tree *call_tree_new(const struct histogram *histogram, const struct 
 	return tree;
 }
 
-/* Drops the chains, which only expanding needs. */
-static void release_chains(struct call_tree *tree)
-{
-	free(TAKE(tree->root.chains));
-	VEC_RELEASE(&tree->scratch);
-}
-
 void call_tree_free(struct call_tree *tree)
 {
 	if (!tree)
 		return;
-	release_chains(tree);
+	free(tree->root.chains);
 	arena_release(&tree->arena);
 	free(tree);
 }
@@ -95,22 +88,36 @@ static void weigh_branches(const struct call_tree *tree, struct call_node *node,
 		if (!chain->left)
 			continue;
 		chain->branch = find_branch(branches, &table, roles[*chain->next].node);
-		branches->items[chain->branch].chain_count++;
-		add_total(&branches->items[chain->branch].total, chain->weight);
+		struct branch *branch = &branches->items[chain->branch];
+		branch->chain_count++;
+		add_total(&branch->total, chain->weight);
 	}
 }
 
-/* Gives each child its slice of the node's chains. */
-static void deal_chains(struct call_tree *tree, struct call_node *node, const struct branches *branches)
+static uint32_t child_of(const struct live_chain *chain, const struct branches *branches)
 {
-	tree->scratch.count = 0;
-	VEC_RESERVE(&tree->scratch, node->chain_count);
+	return chain->left ? branches->items[chain->branch].child : NO_INDEX;
+}
+
+/* Gives each child its slice of the node's chains, in place: they are the bulk of a large report's memory. */
+static void deal_chains(struct call_node *node, const struct branches *branches)
+{
+	size_t kept = 0;
 	for (size_t i = 0; i < node->chain_count; i++)
-		if (node->chains[i].left && branches->items[node->chains[i].branch].child != NO_INDEX)
-			tree->scratch.items[tree->scratch.count++] = node->chains[i];
-	VEC_FOR_EACH (chain, &tree->scratch) {
-		struct call_node *child = &node->children[branches->items[chain->branch].child];
-		child->chains[child->chain_count++] = *chain;
+		if (child_of(&node->chains[i], branches) != NO_INDEX)
+			node->chains[kept++] = node->chains[i];
+	VEC_FOR_EACH (branch, branches) {
+		struct call_node *child = branch->child == NO_INDEX ? NULL : &node->children[branch->child];
+		while (child && child->chain_count < branch->chain_count) {
+			struct live_chain *next = &child->chains[child->chain_count];
+			struct call_node *owner = &node->children[child_of(next, branches)];
+			struct live_chain *place = &owner->chains[owner->chain_count++];
+			if (place != next) {
+				struct live_chain displaced = *place;
+				*place = *next;
+				*next = displaced;
+			}
+		}
 	}
 }
 
@@ -178,6 +185,7 @@ void call_tree_expand(struct call_tree *tree, struct call_node *node)
 		return;
 
 	struct branches branches = { 0 };
+	VEC_RESERVE(&branches, 1);
 	weigh_branches(tree, node, &branches);
 	VEC_FOR_EACH (branch, &branches)
 		if (branch->total.period >= least)
@@ -194,7 +202,7 @@ void call_tree_expand(struct call_tree *tree, struct call_node *node)
 		};
 		slice += branch->chain_count;
 	}
-	deal_chains(tree, node, &branches);
+	deal_chains(node, &branches);
 	VEC_RELEASE(&branches);
 	for (uint32_t i = 0; i < node->child_count; i++)
 		take_common_run(tree, &node->children[i]);
@@ -212,7 +220,7 @@ void call_tree_expand_all(struct call_tree *tree)
 			VEC_PUSH(&pending, &node->children[i]);
 	}
 	VEC_RELEASE(&pending);
-	release_chains(tree);
+	free(TAKE(tree->root.chains)); /* only expanding needs them */
 }
 
 static int compare_ends(const void *first, const void *second, void *tree)

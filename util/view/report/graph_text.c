@@ -4,6 +4,7 @@
 
 enum {
 	BATCH_ROWS = 512,
+	MAX_GROWERS = 4, /* each holds all the chains of a row */
 	GRAPH_MARGIN = 12,
 	BRANCH_INDENT = 10, /* after its bar */
 	FLAT_VALUE_MARGIN = 11,
@@ -215,7 +216,8 @@ void graph_printer_print(struct graph_printer *printer, uint32_t row)
 	if (printer->next == printer->rows.count || printer->rows.items[printer->next] != row)
 		return;
 	if (printer->next % BATCH_ROWS == 0)
-		pool_run(MIN(BATCH_ROWS, printer->rows.count - printer->next), grow_tree, printer);
+		pool_run_on(MIN(pool_thread_count(), MAX_GROWERS), MIN(BATCH_ROWS, printer->rows.count - printer->next),
+			    grow_tree, printer);
 	printer->tree = TAKE(printer->batch[printer->next % BATCH_ROWS]);
 	printer->next++;
 	if (printer->options->style == GRAPH_FLAT || printer->options->style == GRAPH_FOLDED)

@@ -249,6 +249,7 @@ static void add_entries(struct histogram *histogram)
 		add_entry(histogram, entry, member_plus_one[entry->event] - 1);
 	}
 	free(TAKE(histogram->index->recent_traces));
+	spots_forget_frames(&histogram->spots);
 }
 
 /* For meeting each row of a trace once: the last trace that touched each row, plus one. */

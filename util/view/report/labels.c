@@ -101,7 +101,9 @@ static char origin_letter(struct labels *labels, const struct spot *spot)
 	const struct found *found = names_found(labels->names, spot->binary);
 	if (found->kallsyms.fd >= 0)
 		return 'k';
-	return found->debug.fd >= 0 ? 'b' : found->cached ? 'B' : 'd';
+	if (found->debug.fd >= 0)
+		return 'b';
+	return found->cached ? 'B' : 'd';
 }
 
 static void write_origin(struct labels *labels, const struct spot *spot, struct outbuf *out)

@@ -12,14 +12,19 @@ void spots_init(struct spots *spots, struct replay *replay, struct names *names,
 	};
 }
 
+void spots_forget_frames(struct spots *spots)
+{
+	VEC_RELEASE(&spots->long_runs);
+	free(TAKE(spots->frame_runs));
+	free(TAKE(spots->leaves));
+}
+
 void spots_release(struct spots *spots)
 {
 	VEC_RELEASE(&spots->items);
 	VEC_RELEASE(&spots->roles);
-	VEC_RELEASE(&spots->long_runs);
 	index_table_release(&spots->table);
-	free(spots->frame_runs);
-	free(spots->leaves);
+	spots_forget_frames(spots);
 }
 
 static struct spot coarsen(const struct spot *fine, unsigned detail)
