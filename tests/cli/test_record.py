@@ -105,8 +105,8 @@ def test_the_header_describes_the_machine_as_perf_does(box: Sandbox, reference_p
     def header(tool: str) -> set[str]:
         box.record("-B", "-k", "mono", "true", tool=tool)
         shown = box.run(reference_perf, "report", "--header-only", "-I", "-i", "perf.data").stdout
-        return set(re.findall(r"^# (?:hostname|os |arch|nrcpus|cpudesc|cpuid|total|sibling|CPU \d+:|node\d cpu|clockid).*",
-                              shown, re.M))
+        starts = r"hostname|os |arch|nrcpus|cpudesc|cpuid|total|sibling|CPU \d+:|node\d cpu|clockid"
+        return set(re.findall(f"^# (?:{starts}).*", shown, re.M))
     ours = header(IDPERF)
     assert ours == header(reference_perf) and len(ours) > 10
 

@@ -15,6 +15,7 @@ from perfdata import Parsed
 from recorder import finish, first_line, lines, setting, start_recorder
 
 AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=65534", "--clear-groups")
+RECORD_AS_NOBODY = (*AS_NOBODY, "prlimit", "--memlock=0", "./idperf", "record", "-o", "perf.data")
 
 
 def start_spinner(box: Sandbox, name: str) -> int:
@@ -140,7 +141,7 @@ def test_one_cgroup(box: Sandbox, cgroup: Path) -> None:
 
 def test_all_cgroups(box: Sandbox, cgroup: Path, perf: str) -> None:
     box.spinner("spin", "busy")
-    script = f"echo $$ >{cgroup}/cgroup.procs; ./spin 40; mkdir {cgroup}/new; echo $$ >{cgroup}/new/cgroup.procs; ./spin 40"
+    script = "; ".join(f"mkdir -p {path}; echo $$ >{path}/cgroup.procs; ./spin 40" for path in (cgroup, cgroup / "new"))
     box.record("--all-cgroups", "sh", "-c", script)
     (cgroup / "new").rmdir()
     shares = box.shares("-i", "perf.data", key="cgroup", tool=perf)
@@ -156,10 +157,9 @@ def paranoid(public: Path) -> None:
 @pytest.mark.usefixtures("paranoid")
 def test_an_ordinary_user_gets_user_space_within_their_memory_limit(box: Sandbox) -> None:
     box.spinner("spin", "busy")
-    made = box.run(*AS_NOBODY, "prlimit", "--memlock=0", "./idperf", "record", "-o", "perf.data", "--call-graph", "dwarf",
-                   "-F", 200, "./spin", 100)
-    assert made.stderr.splitlines()[0].startswith("[ idperf record: user space only, as kernel.perf_event_paranoid is 2")
-    assert made.stderr.count("paranoid is") == 1
+    made = box.run(*RECORD_AS_NOBODY, "--call-graph", "dwarf", "-F", 200, "./spin", 100)
+    assert made.stderr.splitlines()[0].startswith("[ idperf record: user space only")
+    assert made.stderr.count("kernel.perf_event_paranoid is 2") == 1
     assert box.shares("-f", "-i", "perf.data")["busy"] > 80
 
 
@@ -167,7 +167,7 @@ def test_an_ordinary_user_gets_user_space_within_their_memory_limit(box: Sandbox
 @pytest.mark.parametrize("event", ["cpu-clock", "cpu-clock:u", "{task-clock,faults}:S"])
 def test_an_ordinary_user_gets_stacks(box: Sandbox, event: str) -> None:
     box.spinner("spin", "busy")
-    box.run(*AS_NOBODY, "./idperf", "record", "-o", "perf.data", "-e", event, "-g", "./spin", 30)
+    box.run(*RECORD_AS_NOBODY, "-e", event, "-g", "./spin", 30)
     assert " main\n" in box.idperf("script", "-f", "-i", "perf.data", "-F", "ip,sym").stdout
 
 
@@ -179,8 +179,7 @@ def test_an_ordinary_user_gets_stacks(box: Sandbox, event: str) -> None:
     (f"-p {os.getpid()}", r"belongs to another user.*sudo"),
     ("--owner=root", r"only root can")])
 def test_an_ordinary_user_is_told_what_to_change(box: Sandbox, options: str, message: str) -> None:
-    refused = box.run(*AS_NOBODY, "prlimit", "--memlock=0", "./idperf", "record", "-o", "perf.data", *options.split(), "true",
-                      status=1)
+    refused = box.run(*RECORD_AS_NOBODY, *options.split(), "true", status=1)
     assert re.search(message, refused.stderr)
 
 
