@@ -246,6 +246,15 @@ def test_output_destroys_nothing_and_is_as_private_as_its_content(box: Sandbox) 
     assert ".tar.zst" in box.idperf("archive", "-o", "trip.zip", status=129).stderr
 
 
+def test_a_binary_that_is_gone_is_packed_from_debuginfod(box: Sandbox) -> None:
+    served = box / "server" / "buildid" / record_spinner(box, "-N")
+    served.mkdir(parents=True)
+    (box / "spin").rename(served / "executable")
+    box.idperf("archive", "--all", "-o", "trip.tar.zst", f"--debuginfod=file://{box / 'server'}")
+    move_to_other_machine(box, str(served / "executable"))
+    assert hottest(box, "-i", "trip.tar.zst") == "travelling"
+
+
 def test_archiving_needs_no_cache(box: Sandbox) -> None:
     record_spinner(box, "-N")
     del box.env["HOME"]

@@ -29,7 +29,7 @@ def with_idle_library(box: Sandbox) -> Path:
 def test_lists_what_perf_lists(box: Sandbox, reference_perf: str, flags: list[str]) -> None:
     with_idle_library(box)
     box.record("-g", *flags, "./spin", "40", tool=reference_perf)
-    for option in ([], ["--with-hits"]):
+    for option in ((), ("--with-hits",)):
         ours = listed(box, *option)
         assert str(box / "spin") in [path for _, path in ours]
         assert ours == listed(box, *option, tool=reference_perf)
@@ -82,7 +82,7 @@ def test_json_and_odd_names(box: Sandbox) -> None:
     row = next(row for row in rows if row["path"] == str(program))
     assert (row["build_id"], row["kind"], row["hit"]) == (box.build_id(program), "file", True)
     assert sum(row["samples"] for row in rows) == box.record_counts()["SAMPLE"]
-    for words in ([], ["--explain"]):
+    for words in ((), ("--explain",)):
         text = box.idperf("buildid-list", *words).stdout
         assert "\x1b" not in text and "\\x1b[2J" in text
 

@@ -39,7 +39,7 @@ struct entry_usage entry_measure(int root, const char *location)
 	CLEANUP(fd_closep) int old_layout = directory ? -1 : location_open(root, location, O_PATH);
 	if (old_layout >= 0 && !fstat(old_layout, &status) && S_ISREG(status.st_mode))
 		add_file(&usage, &status);
-	for (struct dirent *item; (item = directory_next(directory));) {
+	for (struct dirent *item; directory && (item = directory_next(directory));) {
 		if (item->d_type != DT_REG || !is_role_name(item->d_name) ||
 		    fstatat(dirfd(directory), item->d_name, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
@@ -132,14 +132,14 @@ static bool still_leads_there(const char *directory, const struct entry_link *li
 struct error *entry_remove(int root, const struct cache_entry *entry)
 {
 	CLEANUP(freep) char *cache = xasprintf("/proc/self/fd/%d", root);
-	CLEANUP(fd_closep) int lock = layout_lock(cache);
+	UNUSED CLEANUP(fd_closep) int lock = layout_lock(cache);
 	if (!entry->usage.files && entry_measure(root, entry->location).files)
 		return NULL;
 	for (size_t i = 0; i < entry->link_count; i++)
 		if (still_leads_there(cache, &entry->links[i]))
 			TRY(remove_with_parents(root, entry->links[i].name, S_IFLNK));
 	CLEANUP(directory_closep) DIR *directory = directory_open(root, entry->location);
-	for (struct dirent *item; (item = directory_next(directory));)
+	for (struct dirent *item; directory && (item = directory_next(directory));)
 		if (is_entry_file(item) && unlinkat(dirfd(directory), item->d_name, 0) && errno != ENOENT)
 			return error_errno(errno, "cannot remove '%s/%s'", entry->location, item->d_name);
 	return remove_with_parents(root, entry->location, directory ? S_IFDIR : S_IFREG);

@@ -114,7 +114,7 @@ static void merge_identities(const struct collection *collection, struct names *
 	VEC_FOR_EACH (binary, &collection->binaries) {
 		uint32_t representative = names_representative(names, binary->binary);
 		uint64_t row = *u64_map_ensure(&row_of, representative, rows->binaries.count);
-		if (row == rows->binaries.count)
+		if (row >= rows->binaries.count)
 			VEC_PUSH(&rows->binaries, *binary);
 		else
 			rows->binaries.items[row].hits.samples += binary->hits.samples;

@@ -74,7 +74,8 @@ static void fetch_one(void *context, size_t index)
 			find_and_store(fetch->remote, &file->binary[i],
 				       file->entries.count ? FIND_SYMBOLS : FIND_DEBUG_INFO, file);
 	}
-	progress_update(&fetch->progress, ++fetch->done);
+	uint64_t done = ++fetch->done;
+	progress_update(&fetch->progress, done);
 }
 
 void fetch_all(struct fetched_list *list, const struct finder_options *options)
