@@ -28,8 +28,6 @@ DEFINE_FREEP(unwind_table);
 /* The offset of the first function above `offset` that .eh_frame describes, or UINT64_MAX. */
 uint64_t unwind_table_next_function(struct unwind_table *table, uint64_t offset);
 
-
-
 /* Bytes are in the recording's sample, at any alignment. */
 struct unwind_input {
 	uint16_t machine; /* ELF e_machine of the recording */

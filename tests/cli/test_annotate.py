@@ -174,6 +174,12 @@ def test_a_checksum_outranks_times(box: Sandbox) -> None:
     assert "edited" not in result.stdout and "checksum differs" in result.stderr
 
 
+def test_a_binary_without_debug_info(box: Sandbox, app: Path) -> None:
+    box.run("strip", "--strip-debug", app)
+    result = box.idperf("annotate", "hot_loop")
+    assert counts(result.stdout) == ["66.67", "33.33"] and "no debug info" in result.stderr
+
+
 def test_source_that_moved(box: Sandbox, app: Path) -> None:
     (box / "elsewhere").mkdir()
     (box / "app.c").rename(box / "elsewhere" / "app.c")

@@ -92,8 +92,8 @@ static struct row entry_row(const struct machine *machine, int32_t pushed)
 
 /* A trampoline that asks the kernel to resume the code that a signal interrupted. */
 struct trampoline {
-	uint16_t elf_machine;
 	struct pattern code;
+	uint16_t elf_machine;
 	uint8_t last_instruction; /* its position */
 	int32_t registers_offset; /* from the stack pointer, in the kernel's signal frame */
 	const uint8_t *order; /* of the registers there, ending with the pc; NULL for the order of their numbers */
@@ -104,11 +104,11 @@ bool code_signal_row(const struct code *code, struct row *ret)
 	static const uint8_t x86_64_order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16 };
 	static const uint8_t i386_order[] = { 7, 6, 5, 4, 3, 2, 1, 0, NO_REGISTER, NO_REGISTER, 8 };
 	const struct trampoline known[] = {
-		{ EM_X86_64, PATTERN("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 7, 40, x86_64_order }, /* rt_sigreturn */
-		{ EM_386, PATTERN("\xb8\xad\x00\x00\x00\xcd\x80"), 5, 176, i386_order }, /* rt_sigreturn */
-		{ EM_386, PATTERN("\x58\xb8\x77\x00\x00\x00\xcd\x80"), 0, 20, i386_order }, /* pop, sigreturn */
-		{ EM_386, PATTERN("\xb8\x77\x00\x00\x00\xcd\x80"), 5, 16, i386_order }, /* after that pop */
-		{ EM_AARCH64, PATTERN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), 4, 312, NULL }, /* rt_sigreturn */
+		{ PATTERN("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), EM_X86_64, 7, 40, x86_64_order }, /* rt_sigreturn */
+		{ PATTERN("\xb8\xad\x00\x00\x00\xcd\x80"), EM_386, 5, 176, i386_order }, /* rt_sigreturn */
+		{ PATTERN("\x58\xb8\x77\x00\x00\x00\xcd\x80"), EM_386, 0, 20, i386_order }, /* pop, sigreturn */
+		{ PATTERN("\xb8\x77\x00\x00\x00\xcd\x80"), EM_386, 5, 16, i386_order }, /* after that pop */
+		{ PATTERN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), EM_AARCH64, 4, 312, NULL }, /* rt_sigreturn */
 	};
 	const struct machine *machine = code->machine;
 	for (const struct trampoline *it = known; it < known + ARRAY_SIZE(known); it++) {

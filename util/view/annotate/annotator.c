@@ -282,6 +282,10 @@ struct error *annotator_annotate(struct annotator *annotator, uint32_t function,
 	if (work.symbols_with_lines)
 		interleave_source(annotation, &open_binary(annotator, named.binary)->sources, work.symbols_with_lines,
 				  named.symbol.offset, version);
+	if (!annotator->options.no_lines && !annotation->file)
+		VEC_PUSH(&annotation->notes,
+			 xasprintf("no source lines for code in '%s': no debug info was found for it",
+				   annotation->binary_path));
 	CLEANUP(freep) uint32_t *line_at = map_bytes(annotation, code->size);
 	link_jumps(annotation, line_at);
 	add_samples(annotator, function, version, line_at, code->size, annotation);
