@@ -119,7 +119,8 @@ def test_a_download_is_verified(box: Sandbox, server: Server, impostor: str) -> 
     build_id = box.build_id(box.spinner("app", "ran"))
     box.spinner("other", "never_ran")
     (box / "text").write_text("hello")
-    server.files = {f"/buildid/{build_id}/{kind}": (box / impostor).read_bytes() for kind in ("executable", "debuginfo")}
+    server.files = {f"/buildid/{build_id}/{kind}": (box / impostor).read_bytes()
+                    for kind in ("executable", "debuginfo")}
     record_elsewhere(box, [build_id])
     assert "never_ran" not in box.shares()
     box.idperf("buildid-cache", "-a", "perf.data", status=1)
@@ -134,6 +135,15 @@ def test_a_silent_server_is_waited_for_once(box: Sandbox, server: Server) -> Non
     record_elsewhere(box, [f"{number:02x}" * 20 for number in range(1, 21)])
     assert box.idperf("report", "--stdio").stderr.count("cannot download") == 1
     assert len(server.requests) == 1
+
+
+def test_a_silent_server_does_not_hide_a_live_one(box: Sandbox, server: Server) -> None:
+    server.silent = True
+    build_id = box.build_id(box.spinner("app", "ran"))
+    box.run("install", "-D", "app", f"served/buildid/{build_id}/executable")
+    box.env.update(DEBUGINFOD_TIMEOUT="1", IDPERF_THREADS="1", DEBUGINFOD_URLS=f"{server.url} file://{box / 'served'}")
+    record_elsewhere(box, ["ab" * 20, build_id])
+    assert "ran" in box.shares()
 
 
 def test_ctrl_c_ends_a_download(box: Sandbox, server: Server) -> None:

@@ -62,7 +62,7 @@ def test_a_file_changed_during_perfs_recording_names_nothing(box: Sandbox, refer
     box.run("cp", "perf.data", "copy.data")
     assert_refused(box, reason, "-i", "copy.data")
     (box / "app").unlink()  # perf's cache still has the wrong file
-    assert named(box)[0] == set()
+    assert named(box)[0] == named(box, "-i", "copy.data")[0] == set()
 
 
 @pytest.mark.parametrize("evidence", [LATE_ID, INODE])
@@ -81,7 +81,7 @@ def test_of_two_builds_at_one_path_a_late_id_names_the_second(box: Sandbox, refe
 
 
 @pytest.mark.parametrize("evidence", [MAPPED_ID, LATE_ID])
-def test_perfs_cache_serves_until_its_hard_link_goes_bad(box: Sandbox, reference_perf: str, evidence: list[str]) -> None:
+def test_perfs_cache_serves_until_its_link_goes_bad(box: Sandbox, reference_perf: str, evidence: list[str]) -> None:
     build_pair(box)
     box.record(*evidence, "./app", BRIEFLY, tool=reference_perf)
     box.run("mv", "app", "old")
@@ -124,6 +124,26 @@ def test_the_file_at_the_path_outranks_another_program_with_its_id(box: Sandbox,
     box.record(*MAPPED_ID, "./other", BRIEFLY, tool=reference_perf)
     box.record(*MAPPED_ID, "./app", BRIEFLY, tool=reference_perf)
     assert_verified(box)
+
+
+@pytest.mark.parametrize("mount", ["-t tmpfs none", "-t overlay none -o lowerdir=lower,upperdir=upper,workdir=work"])
+def test_inodes_are_matched_on_tmpfs_and_overlays(box: Sandbox, reference_perf: str, mount: str) -> None:
+    need_root()
+    build_pair(box)
+    report = "idperf report --stdio --sort symbol"
+    result = box.run("unshare", "-m", "sh", "-ec", f"""mkdir lower upper work mnt; mount -t tmpfs none lower
+        cp app lower; mount {mount} mnt; [ -e mnt/app ] || cp app mnt
+        {reference_perf} record --no-bpf-event -e cpu-clock -o perf.data {" ".join(INODE)} mnt/app {BRIEFLY}
+        {report}; cp new mnt/app; {report}""")
+    assert re.findall(r"\b(?:never_)?ran\b", result.stdout) == ["ran"]
+    assert "unverified" not in result.stderr and "was refused" in result.stderr
+
+
+def test_a_live_pipe_from_perf_is_judged_by_this_boots_clock(box: Sandbox, reference_perf: str) -> None:
+    box.spinner("app", "ran")
+    result = box.shell(f"{reference_perf} record --no-bpf-event -e cpu-clock --no-buildid-mmap -o - ./app {BRIEFLY} | "
+                       "idperf report --stdio -i -")
+    assert "] ran" in result.stdout and "unverified" not in result.stderr
 
 
 def by_path_alone(box: Sandbox, hostname: str) -> None:
@@ -173,8 +193,9 @@ def test_symfs_is_checked_by_id_and_cannot_be_left(box: Sandbox, reference_perf:
 
 
 @pytest.mark.parametrize("evidence", [MAPPED_ID, INODE])
-@pytest.mark.parametrize("start", ["exec ./app 100000", "exec unshare -m sh -c 'mount --bind app new; exec ./new 100000'"])
-def test_a_running_process_still_has_its_file(box: Sandbox, reference_perf: str, evidence: list[str], start: str) -> None:
+@pytest.mark.parametrize("start", ["exec ./app 100000",
+                                   "exec unshare -m sh -c 'mount --bind app new; exec ./new 100000'"])
+def test_a_live_process_has_its_file(box: Sandbox, reference_perf: str, evidence: list[str], start: str) -> None:
     need_root()
     build_pair(box)
     process = box.start("sh", "-c", start)
@@ -252,13 +273,14 @@ def test_a_cache_entry_that_was_tampered_with_is_not_believed(box: Sandbox) -> N
 
 
 @pytest.mark.parametrize("stripped", [False, True])
-def test_a_containers_file_cannot_rename_the_hosts_though_it_comes_first(box: Sandbox, perf: str, stripped: bool) -> None:
+def test_a_containers_file_cannot_rename_the_hosts(box: Sandbox, perf: str, stripped: bool) -> None:
     need_root()
     box.spinner("app", "ran")
     box.shell("mkdir inside; objcopy --redefine-sym ran=never_ran app impostor")
     if stripped:
         box.run("strip", "app")
-    box.record("unshare", "-m", "sh", "-c", f"mount -t tmpfs none inside; cp impostor inside; inside/impostor {BRIEFLY}")
+    box.record("unshare", "-m", "sh", "-c",
+               f"mount -t tmpfs none inside; cp impostor inside; inside/impostor {BRIEFLY}")
     box.record("./app", BRIEFLY)
     (box / "app").unlink()
     assert named(box)[0] == (set() if stripped else {"ran"})

@@ -21,7 +21,8 @@ def script(box: Sandbox, *words: "str | Path") -> tuple[list[str], str]:
 
 
 def record_kernel(box: Sandbox, build_id: str = KERNEL_ID, address: int = TEXT) -> None:
-    made = Recording().mmap2(-1, TEXT, 0x1000000, "[kernel.kallsyms]_text", pgoff=address, build_id=build_id, mode=KERNEL)
+    made = Recording().mmap2(-1, TEXT, 0x1000000, "[kernel.kallsyms]_text", pgoff=address, build_id=build_id,
+                             mode=KERNEL)
     (box / "perf.data").write_bytes(made.sample(0, TEXT + 0x110, mode=KERNEL).file())
 
 
@@ -127,10 +128,11 @@ def test_a_module_in_perfs_kallsyms_counts_only_at_its_recorded_place(box: Sandb
 
 
 @pytest.mark.parametrize("flags", [["--buildid-mmap"], ["--no-buildid-mmap", "-B"]])
-def test_this_boots_kernel_and_vdso_are_named_without_a_cache(box: Sandbox, reference_perf: str, flags: list[str]) -> None:
+def test_this_boots_kernel_and_vdso_need_no_cache(box: Sandbox, reference_perf: str, flags: list[str]) -> None:
     need_root()
     (box / "app.c").write_text("#include <time.h>\nint main(void) { struct timespec t;\n"
-                               "while (clock() < 100000) for (int i = 0; i < 10; i++) clock_gettime(CLOCK_MONOTONIC, &t); }\n")
+                               "while (clock() < 100000)\n"
+                               "for (int i = 0; i < 10; i++) clock_gettime(CLOCK_MONOTONIC, &t); }\n")
     box.compile("app", box / "app.c")
     box.record(*flags, "-N", "./app", tool=reference_perf)
     log = box.idperf("report", "--stdio", "-v").stderr

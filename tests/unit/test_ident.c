@@ -313,7 +313,7 @@ TEST(only_files_with_an_id_to_give_are_faults)
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
 		add_mapping(catalog, all[i], 1);
 	assert_int_equal(catalog_faults(catalog).lack_id, 2);
-	add_note(catalog, (struct note){ NOTE_FINGERPRINT, .fingerprint = { 1, FILE_NOT_ELF } });
+	add_note(catalog, (struct note){ NOTE_FINGERPRINT, .fingerprint = { .number = 1, .fate = FILE_NOT_ELF } });
 	assert_int_equal(catalog_faults(catalog).lack_id, 1);
 	assert_int_equal(catalog_faults(catalog).should_have_id, 3);
 }

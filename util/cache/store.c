@@ -203,7 +203,7 @@ static bool is_vacant(struct occupant *occupant, const struct store_entry *entry
 		return true;
 	if (occupant->stamped)
 		return hash128_equal(occupant->stamp.content, entry->fingerprint.content);
-	CLEANUP(error_freep) struct error *err = fingerprint_compute(occupant->fd, &present);
+	error_free(fingerprint_compute(occupant->fd, &present));
 	struct build_id id = build_id_for_perf(&entry->fingerprint.id);
 	return !build_id_matches(&id, &present.id) || hash128_equal(present.content, entry->fingerprint.content);
 }
@@ -308,7 +308,7 @@ static struct error *add_staged(const char *directory, struct store_entry entry,
 		set_modified(staged, entry.modified);
 
 	/* Two files with one id must not both take its entry. */
-	CLEANUP(fd_closep) int lock = layout_lock(directory);
+	CLEANUP(fd_closep) UNUSED int lock = layout_lock(directory);
 	if (!replace && store_has(directory, &entry))
 		return NULL;
 	for (unsigned tries = 1;; tries++) {

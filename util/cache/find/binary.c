@@ -1,5 +1,6 @@
 /* The look-up of programs, libraries and the vdso. */
 #include "base/file.h"
+#include "cache/inode.h"
 #include "cache/vdso.h"
 #include "search.h"
 
@@ -135,19 +136,22 @@ static bool find_in_process(struct search *search)
 }
 
 /* perf links the file that it read into the cache, and that link outlives the file's name. */
-static bool is_link_made_by_this_recording(const struct search *search, const struct cached_file *file,
-					   const struct candidate *candidate)
+static bool is_file_that_perf_read(const struct search *search, const struct cached_file *file,
+				   const struct candidate *candidate)
 {
+	const struct identity *identity = search->identity;
+	if (identity->inode.inode && inode_is_file(&identity->inode, candidate->fd))
+		return true;
 	struct statx entry;
 	if (!file->same_path || statx(AT_FDCWD, file->entry, 0, STATX_BTIME, &entry) ||
 	    !(entry.stx_mask & candidate->status.stx_mask & STATX_BTIME))
 		return false;
-	int64_t made = statx_time_ns(entry.stx_btime);
-	const struct origin *origin = search->origin;
 	struct stamp stamp;
 	layout_read_stamp(file->path, &(struct stat){ 0 }, &stamp);
-	return statx_time_ns(candidate->status.stx_btime) < made && !hash128_is_set(stamp.content) &&
-	       origin->start_known && made >= origin->start_ns && made <= origin->end_ns;
+	int64_t made = statx_time_ns(entry.stx_btime);
+	bool is_link = statx_time_ns(candidate->status.stx_btime) < made && !hash128_is_set(stamp.content);
+	return is_link && made <= search->origin->end_ns &&
+	       origin_order(search->origin, made, identity->mapped_time) != TIME_BEFORE;
 }
 
 static bool late_id_is_wrong(struct search *search, const struct candidate *at_path)
@@ -162,7 +166,7 @@ static bool late_id_is_wrong(struct search *search, const struct candidate *at_p
 	CANDIDATE(candidate);
 	VEC_FOR_EACH (file, &files)
 		if (open_cached(search, file, true, &candidate) && build_id_matches(&search->id, &candidate.id) &&
-		    is_link_made_by_this_recording(search, file, &candidate) && disproves_late_id(search, &candidate))
+		    is_file_that_perf_read(search, file, &candidate) && disproves_late_id(search, &candidate))
 			return true;
 	return false;
 }
