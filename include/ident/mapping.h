@@ -20,6 +20,9 @@ enum binary_kind mapping_kind(const struct record *record);
 /* "[snd_pcm]" for ".../snd-pcm.ko.xz". The caller frees it. */
 char *module_short_name(const char *path);
 
+/* The length of a mapping's name without the " (deleted)" that the kernel adds. */
+size_t mapping_path_length(const char *name);
+
 struct inode_id {
 	uint32_t major, minor;
 	uint64_t inode; /* 0 when unknown */

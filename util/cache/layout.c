@@ -3,6 +3,7 @@
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "ident/mapping.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 #define NO_ID "none"
-#define DELETED " (deleted)"
 
 enum {
 	MAX_ENTRY_PATH = 2048, /* further components are dropped, to leave room for the root */
@@ -70,7 +70,7 @@ static bool is_reserved(const char *name, const char *parent, bool absolute)
 
 char *layout_entry(const char *path, const struct entry_key *key)
 {
-	CLEANUP(freep) char *copy = xstrndup(path, strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0));
+	CLEANUP(freep) char *copy = xstrndup(path, mapping_path_length(path));
 	struct outbuf entry = { 0 };
 	const char *parent = NULL;
 	for (char *rest = copy, *name; entry.size < MAX_ENTRY_PATH && (name = strsep(&rest, "/"));) {

@@ -52,6 +52,12 @@ char *module_short_name(const char *path)
 	return name;
 }
 
+size_t mapping_path_length(const char *name)
+{
+	static const char deleted[] = " (deleted)";
+	return strlen(name) - (ends_with(name, deleted) ? strlen(deleted) : 0);
+}
+
 static bool is_zero(const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)

@@ -7,13 +7,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#define DELETED " (deleted)"
-
 const char *recorded_path(struct search *search)
 {
 	const char *path = search->identity->path;
-	return ends_with(path, DELETED) ? arena_strndup(&search->found->arena, path, strlen(path) - strlen(DELETED)) :
-					  path;
+	return arena_strndup(&search->found->arena, path, mapping_path_length(path));
 }
 
 static bool check_fingerprint(struct search *search, const struct candidate *candidate)
