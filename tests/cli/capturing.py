@@ -1,6 +1,7 @@
 """What the tests of live capture share."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -36,6 +37,12 @@ def need_namespaces(box: Sandbox) -> None:
     need("unshare")
     if box.run("unshare", "-mpf", "mount", "-t", "tmpfs", "none", box.path, status=None).status:
         pytest.skip("needs mount and pid namespaces")
+
+
+def offset_of(box: Sandbox, library: Path, function: str) -> str:
+    """In hex. The linker lays a small library's code out at the same place in the file as in memory."""
+    [offset] = re.findall(rf"(\w+) t {function}$", box.run("nm", library).stdout, re.MULTILINE)
+    return str(offset)
 
 
 def pad(path: Path, megabytes: int) -> None:

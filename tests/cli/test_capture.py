@@ -1,15 +1,16 @@
 """The recorder keeps the exact binaries that ran, whatever happens to them."""
 
 import os
+import shutil
 import signal
 import stat
 from pathlib import Path
 
 import pytest
 
-from capturing import (LIBRARY, NO_ID, SHARED_ID, assert_named, cache_files, copies_of, need_namespaces, overwrite,
-                       pad)
-from harness import IDPERF, Sandbox, need_root, wait_until
+from capturing import (LIBRARY, NO_ID, SHARED_ID, assert_named, cache_files, copies_of, need_namespaces, offset_of,
+                       overwrite, pad)
+from harness import IDPERF, Result, Sandbox, Word, need_root, wait_until
 
 IDS = pytest.mark.parametrize("flag", ["-Wl,--build-id", NO_ID, SHARED_ID, "-Wl,--build-id=0x" + "c3" * 32],
                               ids=["own-id", "no-id", "shared-id", "long-id"])
@@ -44,7 +45,6 @@ def test_only_what_was_hit_is_cached(box: Sandbox) -> None:
     box.compile("host", "plugin_host.c")
     used, idle = (box.spinner(f"{name}.so", name, *LIBRARY).read_bytes() for name in ("used", "idle"))
     steps = "./host", "load:./idle.so", "load:./used.so", "run:100"
-    box.env["LD_BIND_NOW"] = "1"
     box.record("-c", 20_000_000, *steps)
     assert copies_of(box, used) and not copies_of(box, idle)
     box.record("--buildid-all", *steps)
@@ -74,6 +74,22 @@ def test_the_vdso_and_kallsyms_are_cached(box: Sandbox) -> None:
     need_root()
     box.record("true")
     assert {"vdso", "kallsyms"} <= {path.name for path in cache_files(box.cache)}
+
+
+def test_a_vmlinux_is_cached_once_unless_that_is_turned_off(box: Sandbox) -> None:
+    need_root()
+    kernel_id = box.idperf("buildid-list", "-k").stdout.strip()
+    vmlinux = box.spinner("vmlinux", "in_kernel", f"-Wl,--build-id=0x{kernel_id}").read_bytes()
+    in_kernel = "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=300"
+    (box.home / ".perfconfig").write_text("[symbol]\ncache_vmlinux = off\n")
+    box.record(*in_kernel)
+    assert not copies_of(box, vmlinux)
+    (box.home / ".perfconfig").unlink()
+    box.record(*in_kernel)
+    [copy] = copies_of(box, vmlinux)
+    inode = copy.stat().st_ino
+    box.record(*in_kernel)
+    assert copy.stat().st_ino == inode and (copy.parent / "kallsyms").exists()
 
 
 @pytest.mark.parametrize("option", ["-N", "-B"])
@@ -188,10 +204,18 @@ def test_short_lived_programs(box: Sandbox) -> None:
     assert_named(box, *names)
 
 
-def test_a_binary_too_large_to_stage(box: Sandbox) -> None:
+def test_a_library_too_large_to_stage(box: Sandbox) -> None:
+    box.compile("host", "plugin_host.c")
+    pad(box.spinner("plugin.so", "ran", *LIBRARY), 20)
+    box.spinner("other.so", "never_ran", *LIBRARY)
+    box.record("./host", "load:./plugin.so", "run:400", "unload", "shell:cp other.so plugin.so")
+    assert_named(box, "ran")
+
+
+def test_a_large_program(box: Sandbox) -> None:
     pad(box.spinner("app", "ran"), 20)
     box.spinner("other", "never_ran")
-    box.record("sh", "-c", "./app 600; cp other app")
+    box.record("sh", "-c", "./app 300; cp other app")
     assert_named(box, "ran")
 
 
@@ -327,6 +351,19 @@ def test_a_debug_file_is_kept_with_its_stripped_binary(box: Sandbox) -> None:
     assert_named(box, "ran")
 
 
+def test_a_debug_file_is_downloaded_only_on_request(box: Sandbox) -> None:
+    app = box.spinner("app", "ran")
+    served = box / "server" / "buildid" / box.build_id(app) / "debuginfo"
+    served.parent.mkdir(parents=True)
+    box.shell(f"objcopy --only-keep-debug app {served} && strip app")
+    box.env["DEBUGINFOD_URLS"] = f"file://{box / 'server'}"
+    box.record("./app", 100)
+    assert not copies_of(box, served.read_bytes())
+    box.record("--debuginfod", "./app", 100)
+    box.env["DEBUGINFOD_URLS"] = ""
+    assert_named(box, "ran")
+
+
 def test_descriptors_are_given_back(box: Sandbox) -> None:
     need_namespaces(box)
     (box / "box").mkdir()
@@ -349,12 +386,36 @@ def test_a_full_cache_is_told_and_harms_nothing(box: Sandbox) -> None:
     assert_named(box, "ran")
 
 
-@pytest.mark.parametrize("steps", [("load:./plugin.so", "run:150"), ("memfd:plugin.so", "run:150")])
-def test_an_ordinary_user(box: Sandbox, public: Path, steps: tuple[str, ...]) -> None:
+def record_as_nobody(box: Sandbox, *command: Word) -> Result:
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("needs perf_event_paranoid of 2 or less")
+    return box.run("setpriv", "--reuid=nobody", "--clear-groups", "--regid=65534", box / "idperf", "record", "-e",
+                   "cpu-clock", "-o", "perf.data", *command)
+
+
+@pytest.mark.usefixtures("public")
+@pytest.mark.parametrize("load", ["load:./plugin.so", "memfd:plugin.so"])
+def test_an_ordinary_user(box: Sandbox, load: str) -> None:
     box.compile("host", "plugin_host.c")
     box.spinner("plugin.so", "ran", NO_ID, *LIBRARY)
-    box.run("setpriv", "--reuid=nobody", "--clear-groups", "--regid=65534", public / "idperf", "record", "-e",
-            "cpu-clock", "-o", "perf.data", "./host", *steps, "shell:rm plugin.so host")
+    record_as_nobody(box, "./host", load, "run:150", "shell:rm plugin.so host")
     assert_named(box, "ran", words=("-f",))
+
+
+@pytest.mark.usefixtures("public")
+def test_a_binary_that_cannot_be_kept_is_told_of(box: Sandbox) -> None:
+    library = box.spinner("secret.so", "ran", *LIBRARY)
+    shutil.chown(library, "nobody")
+    (box / "locker.c").write_text("""#include <fcntl.h>
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        #include <sys/stat.h>
+        int main(int argc, char **argv) {
+            int fd = open(argv[1], O_RDONLY);
+            fchmod(fd, 0);
+            char *function = mmap(0, 1 << 20, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) + strtol(argv[2], 0, 16);
+            for (int i = 0; i < 100; i++) ((void (*)(void))function)();
+        }""")
+    box.compile("locker", box / "locker.c")
+    recorded = record_as_nobody(box, "./locker", library, offset_of(box, library, "ran"))
+    assert f"cannot keep '{library}', which has samples: Permission denied" in recorded.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from capturing import LIBRARY, NO_ID, assert_named, copies_of, overwrite
+from capturing import LIBRARY, NO_ID, assert_named, copies_of, offset_of, overwrite
 from harness import Sandbox
 
 PT_NULL, PT_NOTE = 0, 4
@@ -41,8 +41,7 @@ def fault(box: Sandbox, request: pytest.FixtureRequest) -> Fault:
         pytest.skip(f"files on {file_system} cannot be dropped from the page cache")
     library = box.spinner("cold.so", "ran", *LIBRARY)
     box.compile("map_cold", "map_cold.c")
-    [offset] = re.findall(r"(\w+) t ran", box.run("nm", library).stdout)
-    return Fault(library, ("./map_cold", "cold.so", offset, "100"), LIBRARY)
+    return Fault(library, ("./map_cold", "cold.so", offset_of(box, library, "ran"), "100"), LIBRARY)
 
 
 def header_stats(box: Sandbox, name: str = "perf.data") -> str:

@@ -1,13 +1,13 @@
 /*
  * Loads libraries built from spin.c. Each argument is one step:
  *
- *	load:PATH  run:MILLISECONDS  unload  shell:COMMAND
- *	memfd:PATH   load a copy that is only in memory
- *	move:rx      move the library's code onto anonymous memory, as huge-page remappers do; move:rwx maps it
- *executable first reuse:MILLISECONDS   after unload, run other code from anonymous memory where the library's was wait
- *print a line, then wait for one
+ * - load:PATH, run:MILLISECONDS, unload, shell:COMMAND
+ * - memfd:PATH loads a copy that is only in memory
+ * - move:rx moves the library's code onto anonymous memory, as huge-page remappers do
+ * - move:rwx does the same, with the memory executable before the code is in it
+ * - reuse:MILLISECONDS, after unload, runs other code from anonymous memory where the library's was
+ * - wait prints a line, then waits for one
  */
-#define _GNU_SOURCE
 #include "made_code.h"
 
 #include <dlfcn.h>
@@ -15,6 +15,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct plugin {
@@ -35,7 +36,7 @@ static void load(struct plugin *plugin, const char *path)
 
 static void load_from_memory(struct plugin *plugin, const char *path)
 {
-	int memory = memfd_create("plugin", 0);
+	int memory = (int)syscall(SYS_memfd_create, "plugin", 0);
 	if (sendfile(memory, open(path, O_RDONLY), NULL, INT32_MAX) <= 0)
 		err(1, "cannot copy %s", path);
 	char link[32];

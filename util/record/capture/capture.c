@@ -153,7 +153,9 @@ static void take_file_mapping(struct capture *capture, const struct record *reco
 	if (!mapping_inode(record, &sighting.inode) && inode)
 		sighting.inode = *inode;
 
-	struct file *file = files_identify(&capture->files, &sighting, synthesized);
+	enum arrival arrival = process->executable ? ARRIVAL_OTHER : ARRIVAL_EXECUTED;
+	struct file *file =
+		files_identify(&capture->files, &sighting, synthesized ? ARRIVAL_BEFORE_RECORDING : arrival);
 	write_mapping(capture, record, file, !has_id && judge_missing_id(capture, file, synthesized));
 	bool is_code = sighting.mmap.prot & PROT_EXEC;
 	if (is_code)

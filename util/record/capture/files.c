@@ -139,7 +139,7 @@ static struct file *identify_unopened(struct files *files, struct file_slot *slo
 	struct file *file = slot->unexamined;
 	file->failure = failure;
 	if (failure == ENODEV) {
-		holding_take(files, file, &(struct opened_file){ .fd = -1 }, false);
+		holding_take(files, file, &(struct opened_file){ .fd = -1 }, ARRIVAL_OTHER);
 		slot->latest = file;
 	}
 	return file;
@@ -164,7 +164,7 @@ static struct file *identify_opened(struct files *files, struct file_slot *slot,
 	return slot->latest = *same;
 }
 
-struct file *files_identify(struct files *files, const struct sighting *sighting, bool long_lived)
+struct file *files_identify(struct files *files, const struct sighting *sighting, enum arrival arrival)
 {
 	struct file_slot *slot = find_slot(files, &files->by_sighting, &sighting->inode, sizeof(sighting->inode),
 					   &sighting->id, sighting->mmap.name);
@@ -175,7 +175,7 @@ struct file *files_identify(struct files *files, const struct sighting *sighting
 		file = failure ? identify_unopened(files, slot, sighting, failure) :
 				 identify_opened(files, slot, sighting, &opened);
 		if (!failure && holding_needs_descriptor(file))
-			holding_take(files, file, &opened, long_lived);
+			holding_take(files, file, &opened, arrival);
 	}
 	remember_sighting(files, file, sighting);
 	return file;

@@ -28,6 +28,9 @@ struct file {
 	struct keep_job *job;
 };
 
+/* How a file came to be mapped, which tells how likely it is to be hit, and to go soon. */
+enum arrival { ARRIVAL_BEFORE_RECORDING, ARRIVAL_EXECUTED, ARRIVAL_OTHER };
+
 /* The files that a key has turned out to stand for. */
 struct file_slot {
 	struct file *latest, *unexamined;
@@ -74,7 +77,7 @@ static inline bool file_awaits_hit(const struct file *file)
 const struct build_id *file_short_id(const struct file *file);
 
 /* Which file is this a mapping of? Takes hold of it if need be. */
-struct file *files_identify(struct files *files, const struct sighting *sighting, bool long_lived);
+struct file *files_identify(struct files *files, const struct sighting *sighting, enum arrival arrival);
 
 /* Adds a binary that is not opened through a mapping: the kernel, a module or a vdso. */
 struct file *files_add(struct files *files, enum binary_kind kind, const char *name);

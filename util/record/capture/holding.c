@@ -167,15 +167,16 @@ static bool is_installed(const struct file *file)
 	return false;
 }
 
-static void choose_hold(struct files *files, struct file *file, bool long_lived)
+static void choose_hold(struct files *files, struct file *file, enum arrival arrival)
 {
 	uint64_t size = file->opened.version.size;
 	if (file->hit || file->kind == BINARY_VDSO) {
 		start_job(files, file, true);
 	} else if (is_on_root(files, file) && is_installed(file)) {
 		file->at_risk = false;
-	} else if (size > SMALL_FILE_SIZE || files->staging_size + size > STAGING_LIMIT ||
-		   (long_lived && is_on_root(files, file))) {
+	} else if ((size > SMALL_FILE_SIZE && arrival != ARRIVAL_EXECUTED) ||
+		   files->staging_size + size > STAGING_LIMIT ||
+		   (arrival == ARRIVAL_BEFORE_RECORDING && is_on_root(files, file))) {
 		file->at_risk = files->keeper->became_urgent = true;
 	} else {
 		count_staging(files, file, size);
@@ -184,7 +185,7 @@ static void choose_hold(struct files *files, struct file *file, bool long_lived)
 	}
 }
 
-void holding_take(struct files *files, struct file *file, struct opened_file *opened, bool long_lived)
+void holding_take(struct files *files, struct file *file, struct opened_file *opened, enum arrival arrival)
 {
 	file->opened = *opened;
 	file->examined = true;
@@ -205,7 +206,7 @@ void holding_take(struct files *files, struct file *file, struct opened_file *op
 		if (!file->held)
 			VEC_PUSH(&files->held, file);
 		file->held = true;
-		choose_hold(files, file, long_lived);
+		choose_hold(files, file, arrival);
 		if (keeper_is_short_of_descriptors(files->keeper, fd))
 			free_descriptors(files);
 	}
@@ -219,7 +220,7 @@ static void open_again(struct files *files, struct file *file)
 	if (!failure && file->examined && !file_is_unchanged(opened.fd, &file->opened.version, &file->opened.id))
 		failure = ESTALE;
 	if (!failure) {
-		holding_take(files, file, &opened, false);
+		holding_take(files, file, &opened, ARRIVAL_OTHER);
 		return;
 	}
 	if (!file->failure)

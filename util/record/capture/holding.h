@@ -9,8 +9,8 @@ int holding_open(struct files *files, const struct sighting *sighting, struct op
 /* Might we still want its bytes, and have no hold on them? */
 bool holding_needs_descriptor(const struct file *file);
 
-/* Takes over the descriptor. `long_lived` tells that its process was running before the recording began. */
-void holding_take(struct files *files, struct file *file, struct opened_file *opened, bool long_lived);
+/* Takes over the descriptor. */
+void holding_take(struct files *files, struct file *file, struct opened_file *opened, enum arrival arrival);
 
 /* A sample touched it, or it is wanted regardless. */
 void holding_hit(struct files *files, struct file *file);

@@ -47,6 +47,6 @@ struct file *vdso_identify(struct vdsos *vdsos, struct files *files, const struc
 	if (err)
 		file->failure = err->kind == ERROR_SYSTEM ? err->number : ENOEXEC;
 	else
-		holding_take(files, file, &opened, false);
+		holding_take(files, file, &opened, ARRIVAL_OTHER);
 	return file;
 }
