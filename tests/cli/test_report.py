@@ -16,7 +16,7 @@ FLAT_FORMS = """
     -s sym,symoff | -F overhead,sample,sym | -F comm,period | -F +period | -F sample,dso -s comm |
     -c first | -c first,third -d tree | -d other | -S leaf,left | -S leaf --percentage relative -s comm,sym |
     --pid 12 | --tid 11,13 -s pid | -C 0,2 | --time 0.0011,0.0012 | -S nothing |
-    --hierarchy | -H -n -s dso,sym | -H --percent-limit 4 | -H -s pid,cpu | -H -t ,
+    --hierarchy | -H -n -s dso,sym | -H --percent-limit 4 | -H -s pid,cpu | -H -t , | -H -c first
 """
 GRAPH_FORMS = """
     | --no-children | -g none | -G --no-children | -g callee | -g graph,3 | -g graph,0.5,2 | -g graph,0,caller,count |

@@ -23,6 +23,13 @@ struct branches {
 	size_t count, capacity;
 };
 
+enum { CHAINS_AHEAD = 12 };
+
+/* Each chain's path is somewhere else in memory. */
+#define PREFETCH_PATH(node, chain) \
+	__builtin_prefetch( \
+		(node)->chains + (node)->chain_count - (chain) > CHAINS_AHEAD ? (chain)[CHAINS_AHEAD].next : NULL)
+
 static void add_total(struct profile_total *sum, struct profile_total more)
 {
 	sum->samples += more.samples;
@@ -85,6 +92,7 @@ static void weigh_branches(const struct call_tree *tree, struct call_node *node,
 	const struct spot_roles *roles = tree->histogram->spots.roles.items;
 	CLEANUP(index_table_release) struct index_table table = { 0 };
 	for (struct live_chain *chain = node->chains; chain < node->chains + node->chain_count; chain++) {
+		PREFETCH_PATH(node, chain);
 		if (!chain->left)
 			continue;
 		chain->branch = find_branch(branches, &table, roles[*chain->next].node);
@@ -129,6 +137,7 @@ static void take_common_run(const struct call_tree *tree, struct call_node *node
 	uint32_t length = node->chains[0].left;
 	for (size_t i = 1; i < node->chain_count && length > 1; i++) {
 		const struct live_chain *chain = &node->chains[i];
+		PREFETCH_PATH(node, chain);
 		uint32_t limit = MIN(length, chain->left);
 		for (length = 1; length < limit && roles[chain->next[length]].node == roles[path[length]].node;)
 			length++;

@@ -3,5 +3,5 @@
 
 #include "view/report_table.h"
 
-/* `table` has all the keys, of which at least one has a column. */
+/* `table` has all the keys. */
 void hierarchy_print(struct report_table *table, struct console *console);

@@ -19,7 +19,7 @@ struct recent_trace {
 	uint32_t hash, trace_plus_one;
 };
 
-enum { RECENT_TRACES = 1 << 16, ENTRIES_AHEAD = 4 };
+enum { RECENT_TRACES = 1 << 16, ENTRIES_AHEAD = 4, TRACES_AHEAD = 2 };
 
 enum pattern { PATTERN_PARENT, PATTERN_IGNORED, PATTERN_COUNT };
 enum verdict { NOT_TRIED, MATCHES, DIFFERS };
@@ -267,6 +267,18 @@ static inline bool first_visit(struct visits *visits, uint32_t row, uint32_t tra
 	return first;
 }
 
+/* Nearly every spot on a path is its own row spot. */
+static inline __attribute__((always_inline)) void prefetch_rows(const struct histogram *histogram,
+								const struct trace *trace)
+{
+	for (uint32_t i = 0; i < trace->length; i++) {
+		uint32_t spot = histogram->paths.items[trace->path + i];
+		__builtin_prefetch(&histogram->spots.roles.items[spot]);
+		if (spot < histogram->index->first_rows.count)
+			__builtin_prefetch(&histogram->index->first_rows.items[spot]);
+	}
+}
+
 typedef void chain_visitor(void *context, uint32_t row, struct chain_reference chain);
 
 /* Shows `visit` each row that a trace counts towards, once: its own with the whole path, then those on the path. */
@@ -277,6 +289,8 @@ static inline __attribute__((always_inline)) void visit_chains(struct histogram 
 	for (uint32_t index = 0; index < histogram->traces.count; index++) {
 		struct trace trace = histogram->traces.items[index];
 		struct row own = histogram->rows.items[trace.row];
+		if (histogram->options.children && histogram->traces.count - index > TRACES_AHEAD)
+			prefetch_rows(histogram, &histogram->traces.items[index + TRACES_AHEAD]);
 		first_visit(&visits, trace.row, index);
 		visit(context, trace.row, (struct chain_reference){ index, 0 });
 		for (uint32_t start = 0; histogram->options.children && start < trace.length; start++) {

@@ -143,7 +143,7 @@ const char *report_sole_value(const struct report *report, enum field key)
 static bool is_redundant(const struct report_table *table, enum field key)
 {
 	const struct histogram *histogram = table->histogram;
-	if (!report_sole_value(table->report, key))
+	if (table->report->options.hierarchy || !report_sole_value(table->report, key))
 		return false;
 	for (uint32_t row = 1; key != FIELD_COMM && row < histogram->rows.count; row++) {
 		const struct spot *first = histogram_spot(histogram, 0);

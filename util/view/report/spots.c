@@ -124,8 +124,10 @@ void spots_prefetch(const struct spots *spots, struct stack stack)
 {
 	for (uint32_t i = 0; i < stack.depth; i++)
 		__builtin_prefetch(&spots->frame_runs[stack.frames[i]]);
-	if (stack.depth)
+	if (stack.depth) {
 		__builtin_prefetch(&spots->leaves[stack.frames[0]]);
+		__builtin_prefetch(replay_frame(spots->replay, stack.frames[0]));
+	}
 }
 
 void spots_add_frame(struct spots *spots, uint32_t frame)
