@@ -310,3 +310,8 @@ def test_another_user_is_told_that_the_cache_is_roots(box: Sandbox) -> None:
     result = box.run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "HOME=/nonexistent",
                      "./idperf", "report", "--stdio")
     assert re.search(r"/app'.*record with --owner", result.stderr), result.stderr
+
+
+def test_fault_statistics_are_known_before_any_record_is_read(box: Sandbox) -> None:
+    box.record("true")
+    assert "# build id mmap stats: FAULTS" in box.idperf("script", "--header").stdout

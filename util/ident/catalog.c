@@ -72,6 +72,12 @@ static uint16_t find_machine(const struct catalog *catalog)
 	return body->size >= sizeof(uint32_t) ? (uint16_t)load_u32(body->bytes) : EM_NONE;
 }
 
+static void take_record(void *context, const struct record *record)
+{
+	struct catalog *catalog = context;
+	catalog->revision += testimony_add(&catalog->testimony, record);
+}
+
 struct catalog *catalog_new(struct reader *reader)
 {
 	struct catalog *catalog = xcalloc(1, sizeof(*catalog));
@@ -89,6 +95,9 @@ struct catalog *catalog_new(struct reader *reader)
 	catalog->span.first = cursor_u64(&cursor);
 	catalog->span.last = cursor_u64(&cursor);
 	catalog->span_known = catalog->span.first && catalog->span.first <= catalog->span.last;
+
+	/* A file begins with its statistics, which a header shows before any record has been fed. */
+	reader_survey_start(reader, take_record, catalog, 1);
 	return catalog;
 }
 
@@ -103,12 +112,6 @@ void catalog_free(struct catalog *catalog)
 	u64_map_release(&catalog->process_by_pid);
 	VEC_RELEASE(&catalog->processes);
 	free(catalog);
-}
-
-static void take_record(void *context, const struct record *record)
-{
-	struct catalog *catalog = context;
-	catalog->revision += testimony_add(&catalog->testimony, record);
 }
 
 void catalog_add_record(struct catalog *catalog, const struct record *record)
