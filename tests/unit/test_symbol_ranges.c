@@ -1,8 +1,8 @@
 /* The structures under the symbol layer, against naive models. */
 #include "support/unit.h"
 
-#include "../../util/symbol/keyed.h"
 #include "../../util/symbol/timeline.h"
+#include "base/keyed.h"
 
 enum { ROUNDS = 200, SPACE = 100, MAX_RANGES = 40 };
 

@@ -9,50 +9,109 @@
 enum {
 	MAX_NOTE_BYTES = 64 * 1024, /* read from each segment or section */
 	MAX_NOTE_AREAS = 256,
+	MAX_SECTION_NAME = 1024,
 };
 
-static void start_libelf(void)
+static void choose_version(void)
 {
 	elf_version(EV_CURRENT);
 }
 
-static void read_sections(struct elf_file *file)
+static void start_libelf(void)
 {
-	size_t names = 0;
-	elf_getshdrstrndx(file->elf, &names);
-	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(file->elf, scn));) {
-		struct elf_section section;
-		if (!gelf_getshdr(scn, &section.header))
-			return;
-		section.name = elf_strptr(file->elf, names, section.header.sh_name) ?: "";
-		VEC_PUSH(&file->sections, section);
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, choose_version);
+}
+
+static struct cursor section_names(Elf *elf)
+{
+	size_t number;
+	Elf_Data *data = elf_getshdrstrndx(elf, &number) ? NULL : elf_rawdata(elf_getscn(elf, number), NULL);
+	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ 0 };
+}
+
+static const char *name_at(struct cursor names, uint64_t offset)
+{
+	cursor_bytes(&names, offset);
+	names = cursor_over(names.pos, MIN(cursor_left(&names), MAX_SECTION_NAME));
+	return cursor_string(&names);
+}
+
+static bool read_headers(struct elf_file *file)
+{
+	if (!gelf_getehdr(file->elf, &file->header))
+		return false;
+	file->is_64_bit = file->header.e_ident[EI_CLASS] == ELFCLASS64;
+	file->swap = (file->header.e_ident[EI_DATA] == ELFDATA2MSB) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	struct cursor names = section_names(file->elf);
+	GElf_Shdr header;
+	for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle)) && gelf_getshdr(handle, &header);) {
+		if (!file->sections.count)
+			VEC_PUSH(&file->sections, { .name = "" });
+		bool placed = file->header.e_type != ET_REL && (header.sh_flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC;
+		VEC_PUSH(&file->sections, { header, name_at(names, header.sh_name), placed });
 	}
+	return true;
 }
 
 struct error *elf_file_init(struct elf_file *file, int fd)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	*file = (struct elf_file){ .fd = fd };
 	char magic[SELFMAG] = { 0 };
 	if (fd_read_at(fd, magic, sizeof(magic), 0) < 0)
 		return error_errno(errno, "cannot read it");
-	if (memcmp(magic, ELFMAG, SELFMAG) == 0) {
-		pthread_once(&once, start_libelf);
+	start_libelf();
+	if (memcmp(magic, ELFMAG, SELFMAG) == 0)
 		file->elf = elf_begin(fd, ELF_C_READ, NULL);
-	}
-	if (!file->elf || !gelf_getehdr(file->elf, &file->header)) {
+	if (read_headers(file))
+		return NULL;
+	elf_file_release(file);
+	return error_new(ERROR_UNSUPPORTED, "not an ELF file");
+}
+
+static struct error *read_in_memory(struct elf_file *file, const char *path)
+{
+	bool is_elf = elf_kind(file->elf) == ELF_K_ELF;
+	file->bytes = is_elf ? (const uint8_t *)elf_rawfile(file->elf, &file->size) : NULL;
+	if (!file->bytes || !read_headers(file)) {
 		elf_file_release(file);
-		return error_new(ERROR_UNSUPPORTED, "not an ELF file");
+		return error_new(ERROR_CORRUPT, "cannot read '%s': %s", path,
+				 is_elf ? elf_errmsg(-1) : "not an ELF file");
 	}
-	file->swapped = (file->header.e_ident[EI_DATA] == ELFDATA2MSB) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	read_sections(file);
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	elf_file_index_placed(file);
 	return NULL;
+}
+
+struct error *elf_file_map(struct elf_file *file, int fd, const char *path)
+{
+	start_libelf();
+	*file = (struct elf_file){ .fd = -1, .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL) };
+	return read_in_memory(file, path);
+}
+
+struct error *elf_file_from_memory(struct elf_file *file, void *bytes, size_t size, const char *path)
+{
+	start_libelf();
+	*file = (struct elf_file){ .fd = -1, .elf = elf_memory(bytes, size), .owned_bytes = bytes };
+	return read_in_memory(file, path);
 }
 
 void elf_file_release(struct elf_file *file)
 {
-	elf_end(TAKE(file->elf));
+	elf_end(file->elf);
+	free(file->owned_bytes);
 	VEC_RELEASE(&file->sections);
+	range_map_release(&file->placed);
+	*file = (struct elf_file){ .fd = -1 };
+}
+
+bool elf_file_next_segment(const struct elf_file *file, uint32_t type, int *index, GElf_Phdr *ret)
+{
+	while (*index < file->header.e_phnum && gelf_getphdr(file->elf, (*index)++, ret))
+		if (ret->p_type == type)
+			return true;
+	return false;
 }
 
 static bool search_notes(const struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment,
@@ -62,7 +121,7 @@ static bool search_notes(const struct elf_file *file, uint64_t offset, uint64_t 
 	CLEANUP(freep) void *bytes = xmalloc(size + 1);
 	ssize_t got = fd_read_at(file->fd, bytes, size, offset);
 	struct cursor notes = cursor_over(bytes, (size_t)MAX(got, 0));
-	notes.swap = file->swapped;
+	notes.swap = file->swap;
 	return build_id_from_note_cursor(&notes, alignment == sizeof(uint64_t) ? alignment : sizeof(uint32_t), ret);
 }
 
@@ -71,8 +130,8 @@ struct build_id elf_file_build_id(const struct elf_file *file)
 	struct build_id id = { 0 };
 	unsigned areas = 0;
 	GElf_Phdr segment;
-	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++)
-		if (segment.p_type == PT_NOTE && areas++ < MAX_NOTE_AREAS &&
+	for (int index = 0; elf_file_next_segment(file, PT_NOTE, &index, &segment);)
+		if (areas++ < MAX_NOTE_AREAS &&
 		    search_notes(file, segment.p_offset, segment.p_filesz, segment.p_align, &id))
 			return id;
 	VEC_FOR_EACH (section, &file->sections) {
@@ -84,10 +143,92 @@ struct build_id elf_file_build_id(const struct elf_file *file)
 	return id;
 }
 
+static bool is_inside(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	return offset < file->size && size <= file->size - offset;
+}
+
+static bool has_bytes(const struct elf_file *file, const struct elf_section *section)
+{
+	const GElf_Shdr *header = &section->header;
+	return header->sh_type != SHT_NOBITS && header->sh_size &&
+	       (!file->bytes || is_inside(file, header->sh_offset, header->sh_size));
+}
+
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name)
 {
 	VEC_FOR_EACH (section, &file->sections)
-		if (section->header.sh_type != SHT_NOBITS && section->header.sh_size && text_equal(section->name, name))
+		if (text_equal(section->name, name) && has_bytes(file, section))
 			return section;
 	return NULL;
+}
+
+const struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type)
+{
+	VEC_FOR_EACH (section, &file->sections)
+		if (section->header.sh_type == type && has_bytes(file, section))
+			return section;
+	return NULL;
+}
+
+const struct elf_section *elf_file_section_numbered(const struct elf_file *file, size_t number)
+{
+	bool exists = number < file->sections.count && has_bytes(file, &file->sections.items[number]);
+	return exists ? &file->sections.items[number] : NULL;
+}
+
+void elf_file_index_placed(struct elf_file *file)
+{
+	VEC_FOR_EACH (section, &file->sections)
+		if (section->placed)
+			range_map_add(&file->placed, section->header.sh_addr,
+				      range_end(section->header.sh_addr, section->header.sh_size),
+				      (uint64_t)(section - file->sections.items));
+	range_map_finish(&file->placed, LOWEST_VALUE_WINS);
+}
+
+const struct elf_section *elf_file_section_at(const struct elf_file *file, uint64_t address)
+{
+	const struct range *range = range_map_find(&file->placed, address);
+	return range ? &file->sections.items[range->value] : NULL;
+}
+
+static struct cursor bytes_of(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	struct cursor cursor = cursor_over(size && is_inside(file, offset, size) ? file->bytes + offset : NULL, size);
+	cursor.swap = file->swap;
+	return cursor;
+}
+
+struct cursor elf_file_bytes(const struct elf_file *file, const struct elf_section *section)
+{
+	return section && has_bytes(file, section) ?
+		       bytes_of(file, section->header.sh_offset, section->header.sh_size) :
+		       bytes_of(file, 0, 0);
+}
+
+struct cursor elf_file_segment_bytes(const struct elf_file *file, const GElf_Phdr *segment)
+{
+	return bytes_of(file, segment->p_offset, segment->p_filesz);
+}
+
+struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address)
+{
+	const struct elf_section *section = elf_file_section_at(file, address);
+	struct cursor cursor = elf_file_bytes(file, section);
+	if (section)
+		cursor_bytes(&cursor, address - section->header.sh_addr);
+	return cursor;
+}
+
+struct cursor elf_file_loaded_at(const struct elf_file *file, uint64_t address)
+{
+	GElf_Phdr segment;
+	for (int index = 0; elf_file_next_segment(file, PT_LOAD, &index, &segment);) {
+		struct cursor cursor = elf_file_segment_bytes(file, &segment);
+		cursor_bytes(&cursor, address - segment.p_vaddr);
+		if (cursor_left(&cursor))
+			return cursor;
+	}
+	return bytes_of(file, 0, 0);
 }

@@ -2,11 +2,11 @@
 
 #include "debug_entry.h"
 #include "module.h"
-#include "packed.h"
 
 #include "base/log.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "ident/elf_packed.h"
 
 /* Real debug info is parsed about twice at the most. */
 enum { ALLOWANCE_PER_BYTE = 32, WORTH_A_THREAD = 64 << 10 };
@@ -22,7 +22,7 @@ static const char plain_prefix[] = ".debug_";
 static const char packed_prefix[] = ".zdebug_";
 
 /* The last of that name: gcc gives each type unit of a .dwo file its own section, before that of the real unit. */
-static const struct section *find_section(const struct object *object, enum debug_section wanted, bool is_split)
+static const struct elf_section *find_section(const struct elf_file *object, enum debug_section wanted, bool is_split)
 {
 	const char *suffix = is_split && wanted != DEBUG_CU_INDEX ? ".dwo" : "";
 	const char *stem = section_names[wanted];
@@ -31,38 +31,29 @@ static const struct section *find_section(const struct object *object, enum debu
 		const char *prefix = starts_with(name, plain_prefix) ? plain_prefix : packed_prefix;
 		if (starts_with(name, prefix) && starts_with(name + strlen(prefix), stem) &&
 		    text_equal(name + strlen(prefix) + strlen(stem), suffix))
-			return object_section_numbered(object, i);
+			return elf_file_section_numbered(object, i);
 	}
 	return NULL;
 }
 
-bool debug_file_exists(const struct object *object)
+bool debug_file_exists(const struct elf_file *object)
 {
 	return find_section(object, DEBUG_INFO, false);
-}
-
-static bool is_packed(const struct section *section)
-{
-	return (section->header.sh_flags & SHF_COMPRESSED) || starts_with(section->name, packed_prefix);
 }
 
 static void unpack_section(void *context, size_t index)
 {
 	struct debug_file *file = context;
 	struct debug_bytes *loaded = &file->sections[index];
-	const struct section *section = loaded->loaded ? NULL : find_section(file->object, index, file->is_split);
+	const struct elf_section *section = loaded->loaded ? NULL : find_section(file->object, index, file->is_split);
 	if (!section)
 		return;
-	struct cursor stored = object_bytes(file->object, section);
-	if (!is_packed(section)) {
-		loaded->bytes = stored;
+	if (!elf_section_is_packed(section)) {
+		loaded->bytes = elf_file_bytes(file->object, section);
 		return;
 	}
-	enum packing packing = file->object->is_64_bit ? PACKING_ELF64 : PACKING_ELF32;
-	if (!(section->header.sh_flags & SHF_COMPRESSED))
-		packing = PACKING_GNU;
 	size_t size;
-	loaded->failure = packed_section_unpack(stored, packing, &loaded->owned, &size);
+	loaded->failure = elf_file_unpack(file->object, section, &loaded->owned, &size);
 	if (!loaded->failure)
 		loaded->bytes = cursor_over(loaded->owned, size);
 }
@@ -96,9 +87,9 @@ void debug_file_load(struct debug_file *file, enum debug_section end)
 {
 	unsigned large = 0;
 	for (enum debug_section index = 0; index < end; index++) {
-		const struct section *section =
+		const struct elf_section *section =
 			file->sections[index].loaded ? NULL : find_section(file->object, index, file->is_split);
-		large += section && is_packed(section) && section->header.sh_size >= WORTH_A_THREAD;
+		large += section && elf_section_is_packed(section) && section->header.sh_size >= WORTH_A_THREAD;
 	}
 	pool_run_on(large > 1 ? MIN(large, pool_thread_count()) : 1, end, unpack_section, file);
 	for (enum debug_section index = 0; index < end; index++)
@@ -146,7 +137,7 @@ void debug_complain(struct debug_context *context, const char *format, ...)
 
 bool debug_is_live(const struct debug_context *context, uint64_t address)
 {
-	const struct section *section = address ? object_section_at(context->code, address) : NULL;
+	const struct elf_section *section = address ? elf_file_section_at(context->code, address) : NULL;
 	return section && (section->header.sh_flags & SHF_EXECINSTR);
 }
 

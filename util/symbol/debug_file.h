@@ -6,9 +6,8 @@
  */
 #pragma once
 
-#include "object.h"
-
 #include "base/table.h"
+#include "ident/elf_entries.h"
 
 enum debug_section {
 	DEBUG_INFO,
@@ -29,7 +28,7 @@ enum debug_section {
 /* What the files that make up one binary's debug info share. */
 struct debug_context {
 	const char *path;
-	const struct object *code; /* says which addresses hold code */
+	const struct elf_file *code; /* says which addresses hold code */
 	/* Bytes that may still be parsed. Entries can share tables, which would otherwise make the work quadratic. */
 	uint64_t allowance;
 	bool complained;
@@ -47,7 +46,7 @@ struct debug_bytes {
 
 struct debug_file {
 	struct debug_context *context;
-	const struct object *object;
+	const struct elf_file *object;
 	bool is_split; /* its sections' names end in .dwo */
 	struct debug_bytes sections[DEBUG_SECTION_COUNT];
 	/* Kept by debug_unit. */
@@ -57,7 +56,7 @@ struct debug_file {
 	VEC(uint64_t) unit_offsets;
 };
 
-bool debug_file_exists(const struct object *object);
+bool debug_file_exists(const struct elf_file *object);
 
 /* Loads the sections before `end`, several at a time. */
 void debug_file_load(struct debug_file *file, enum debug_section end);

@@ -22,7 +22,7 @@ struct debug_info {
 	struct debug_file file;
 
 	bool looked_for_supplement;
-	struct object supplement_object;
+	struct elf_file supplement_object;
 	struct debug_file supplement;
 	struct split_files split_files;
 
@@ -33,10 +33,11 @@ struct debug_info {
 };
 
 /* From .gnu_debugaltlink, or from DWARF 5's .debug_sup. */
-static const char *read_supplement_link(const struct object *object, struct build_id *id)
+static const char *read_supplement_link(const struct elf_file *object, struct build_id *id)
 {
-	const struct section *standard = object_section(object, ".debug_sup");
-	struct cursor link = object_bytes(object, standard ? standard : object_section(object, ".gnu_debugaltlink"));
+	const struct elf_section *standard = elf_file_section(object, ".debug_sup");
+	struct cursor link =
+		elf_file_bytes(object, standard ? standard : elf_file_section(object, ".gnu_debugaltlink"));
 	if (standard)
 		cursor_bytes(&link, sizeof(uint16_t) + 1); /* the version, and whether this file is the supplement */
 	const char *name = cursor_string(&link);
@@ -56,7 +57,7 @@ static void open_supplement(struct debug_info *info)
 	const char *name = read_supplement_link(info->file.object, &id);
 	CLEANUP(fd_closep)
 	int fd = id.size && sources->open_supplement ? sources->open_supplement(sources->context, &id, name) : -1;
-	CLEANUP(error_freep) struct error *err = fd >= 0 ? object_open(&info->supplement_object, fd, name) : NULL;
+	CLEANUP(error_freep) struct error *err = fd >= 0 ? elf_file_map(&info->supplement_object, fd, name) : NULL;
 	if (fd >= 0 && !err)
 		info->supplement = (struct debug_file){ .context = &info->context, .object = &info->supplement_object };
 	else
@@ -73,7 +74,7 @@ static struct debug_file *supplement(struct debug_context *context)
 	return info->supplement.object ? &info->supplement : NULL;
 }
 
-struct debug_info *debug_info_new(const struct object *object, const struct elf_sources *sources)
+struct debug_info *debug_info_new(const struct elf_file *object, const struct elf_sources *sources)
 {
 	if (!debug_file_exists(object))
 		return NULL;
@@ -102,7 +103,7 @@ void debug_info_free(struct debug_info *info)
 	split_files_release(&info->split_files);
 	debug_file_release(&info->supplement);
 	debug_file_release(&info->file);
-	object_release(&info->supplement_object);
+	elf_file_release(&info->supplement_object);
 	arena_release(&info->context.arena);
 	free(info);
 }

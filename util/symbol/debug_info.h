@@ -2,12 +2,12 @@
 #pragma once
 
 #include "backend.h"
-#include "object.h"
+#include "ident/elf_entries.h"
 
 struct debug_info;
 
 /* NULL if `object` has no DWARF. It borrows both. */
-struct debug_info *debug_info_new(const struct object *object, const struct elf_sources *sources);
+struct debug_info *debug_info_new(const struct elf_file *object, const struct elf_sources *sources);
 void debug_info_free(struct debug_info *info);
 
 size_t debug_info_frames(struct debug_info *info, struct source_query query);

@@ -1,6 +1,6 @@
 #include "debug_lines.h"
 
-#include "keyed.h"
+#include "base/keyed.h"
 
 enum { FIRST_SELF_DESCRIBING_VERSION = 5, FIRST_VLIW_VERSION = 4, MAX_FORMATS = 16 };
 

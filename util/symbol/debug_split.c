@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 struct split_file {
-	struct object object;
+	struct elf_file object;
 	struct debug_file debug;
 };
 
@@ -13,7 +13,7 @@ static void split_file_free(struct split_file *file)
 	if (!file)
 		return;
 	debug_file_release(&file->debug);
-	object_release(&file->object);
+	elf_file_release(&file->object);
 	free(file);
 }
 DEFINE_FREEP(split_file);
@@ -26,7 +26,7 @@ static struct split_file *split_file_open(struct debug_context *context, const c
 	CLEANUP(fd_closep) int fd = -1;
 	CLEANUP(error_freep) struct error *err = file_open_regular(-1, path, &fd, NULL);
 	if (!err)
-		err = object_open(&file->object, fd, path);
+		err = elf_file_map(&file->object, fd, path);
 	return err ? NULL : TAKE(file);
 }
 

@@ -1,6 +1,6 @@
 #include "debug_unit.h"
 
-#include "keyed.h"
+#include "base/keyed.h"
 
 enum { OLDEST_VERSION = 2, NEWEST_VERSION = 5 };
 

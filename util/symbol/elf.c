@@ -2,12 +2,12 @@
 #include "debug_info.h"
 #include "elf_table.h"
 #include "go.h"
-#include "keyed.h"
 #include "layout.h"
 #include "module.h"
-#include "packed.h"
 #include "plt.h"
 
+#include "base/keyed.h"
+#include "ident/elf_packed.h"
 #include "unwind/unwind.h"
 
 struct listed {
@@ -18,8 +18,8 @@ struct listed {
 struct elf_symbols {
 	struct symbols symbols;
 	struct elf_sources sources;
-	struct object code, debug, mini;
-	const struct object *primary; /* the code file if there is one */
+	struct elf_file code, debug, mini;
+	const struct elf_file *primary; /* the code file if there is one */
 	struct layout layout;
 	struct symtab table;
 	struct symtab stubs; /* made on first need */
@@ -35,7 +35,7 @@ struct elf_symbols {
 static uint64_t sizeless_limit(void *context, uint64_t address)
 {
 	struct elf_symbols *elf = context;
-	const struct section *section = object_section_at(elf->primary, address);
+	const struct elf_section *section = elf_file_section_at(elf->primary, address);
 	if (!section)
 		return address;
 	uint64_t size = section->header.sh_size - (address - section->header.sh_addr);
@@ -51,8 +51,8 @@ static uint64_t sizeless_limit(void *context, uint64_t address)
 static struct symbol make_symbol(const struct elf_symbols *elf, const struct symtab_entry *entry, uint64_t offset)
 {
 	struct symbol symbol = { entry->name, offset, entry->size, entry->address, NULL, entry->binding };
-	const struct section *section =
-		elf->primary->header.e_type == ET_REL ? object_section_at(elf->primary, entry->address) : NULL;
+	const struct elf_section *section =
+		elf->primary->header.e_type == ET_REL ? elf_file_section_at(elf->primary, entry->address) : NULL;
 	if (section) {
 		symbol.address -= section->header.sh_addr;
 		symbol.section = section->name;
@@ -72,7 +72,7 @@ static struct symtab *stubs(struct elf_symbols *elf)
 
 static bool is_in_plt(const struct elf_symbols *elf, uint64_t address)
 {
-	const struct section *section = object_section_at(elf->primary, address);
+	const struct elf_section *section = elf_file_section_at(elf->primary, address);
 	return section && section_is_plt(section);
 }
 
@@ -138,10 +138,10 @@ static void elf_free(struct symbols *symbols)
 	symtab_release(&elf->table);
 	symtab_release(&elf->stubs);
 	arena_release(&elf->names);
-	object_release(&elf->mini);
+	elf_file_release(&elf->mini);
 	layout_release(&elf->layout);
-	object_release(&elf->code);
-	object_release(&elf->debug);
+	elf_file_release(&elf->code);
+	elf_file_release(&elf->debug);
 	free(elf);
 }
 
@@ -154,12 +154,12 @@ static const struct symbols_backend backend = {
 };
 
 /* MiniDebugInfo: a small ELF file with the functions that .dynsym lacks. */
-static struct error *open_mini(struct elf_symbols *elf, const struct section *section)
+static struct error *open_mini(struct elf_symbols *elf, const struct elf_section *section)
 {
 	uint8_t *bytes;
 	size_t size;
-	TRY(packed_section_unpack(object_bytes(elf->primary, section), PACKING_XZ, &bytes, &size));
-	return object_from_memory(&elf->mini, bytes, size, section->name);
+	TRY(elf_file_unpack_xz(elf->primary, section, &bytes, &size));
+	return elf_file_from_memory(&elf->mini, bytes, size, section->name);
 }
 
 static const char *add_without_symtab(struct elf_symbols *elf)
@@ -168,7 +168,7 @@ static const char *add_without_symtab(struct elf_symbols *elf)
 		go_table_add_symbols(elf->go, &elf->table);
 		return "Go pclntab";
 	}
-	const struct section *mini = object_section(elf->primary, ".gnu_debugdata");
+	const struct elf_section *mini = elf_file_section(elf->primary, ".gnu_debugdata");
 	if (mini)
 		error_warn(
 			error_wrap(open_mini(elf, mini), "cannot read the MiniDebugInfo of '%s'", elf->sources.path));
@@ -180,11 +180,11 @@ static struct error *open_files(struct elf_symbols *elf)
 	const struct elf_sources *sources = &elf->sources;
 	elf->primary = sources->code_fd >= 0 ? &elf->code : &elf->debug;
 	if (sources->code_fd < 0) {
-		TRY(object_open(&elf->debug, sources->debug_fd, sources->path));
+		TRY(elf_file_map(&elf->debug, sources->debug_fd, sources->path));
 	} else {
-		TRY(object_open(&elf->code, sources->code_fd, sources->path));
+		TRY(elf_file_map(&elf->code, sources->code_fd, sources->path));
 		if (sources->debug_fd >= 0)
-			error_warn(error_wrap(object_open(&elf->debug, sources->debug_fd, sources->path),
+			error_warn(error_wrap(elf_file_map(&elf->debug, sources->debug_fd, sources->path),
 					      "ignoring a debug file"));
 	}
 	if (elf->code.header.e_type == ET_REL)
@@ -204,8 +204,8 @@ struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols
 	CLEANUP(symbols_freep) struct symbols *symbols = &elf->symbols;
 	TRY(open_files(elf));
 
-	const struct object *richest = object_section_of_type(&elf->debug, SHT_SYMTAB) ? &elf->debug : elf->primary;
-	struct symbol_section full = object_symbols(richest, object_section_of_type(richest, SHT_SYMTAB));
+	const struct elf_file *richest = elf_file_section_of_type(&elf->debug, SHT_SYMTAB) ? &elf->debug : elf->primary;
+	struct symbol_section full = elf_file_symbols(richest, elf_file_section_of_type(richest, SHT_SYMTAB));
 	TRY(layout_init(&elf->layout, &elf->sources, elf->primary, &full));
 	elf->go = go_table_new(elf->primary);
 	symbols->source = elf_table_add(&elf->table, richest, SHT_SYMTAB) ? ".symtab" : add_without_symtab(elf);

@@ -1,6 +1,6 @@
 #include "elf_table.h"
 
-static bool holds_code_or_data(const struct section *section)
+static bool holds_code_or_data(const struct elf_section *section)
 {
 	return strstr(section->name, "text") || strstr(section->name, "data");
 }
@@ -14,7 +14,7 @@ static bool is_mapping_symbol(uint16_t machine, const char *name)
 	       (!name[2] || name[2] == '.');
 }
 
-static bool gives_name(const GElf_Sym *symbol, const struct section *section)
+static bool gives_name(const GElf_Sym *symbol, const struct elf_section *section)
 {
 	switch (GELF_ST_TYPE(symbol->st_info)) {
 	case STT_FUNC:
@@ -29,9 +29,9 @@ static bool gives_name(const GElf_Sym *symbol, const struct section *section)
 	}
 }
 
-size_t elf_table_add(struct symtab *table, const struct object *object, uint32_t section_type)
+size_t elf_table_add(struct symtab *table, const struct elf_file *object, uint32_t section_type)
 {
-	struct symbol_section symbols = object_symbols(object, object_section_of_type(object, section_type));
+	struct symbol_section symbols = elf_file_symbols(object, elf_file_section_of_type(object, section_type));
 	size_t before = table->entries.count;
 	VEC_RESERVE(&table->entries, symbols.count);
 	for (size_t i = 0; i < symbols.count; i++) {
@@ -39,7 +39,7 @@ size_t elf_table_add(struct symtab *table, const struct object *object, uint32_t
 		if (symbol.st_shndx >= MIN(object->sections.count, SHN_LORESERVE) || !symbol.st_name ||
 		    symbol.st_name >= symbols.names_size)
 			continue;
-		const struct section *section = &object->sections.items[symbol.st_shndx];
+		const struct elf_section *section = &object->sections.items[symbol.st_shndx];
 		const char *name = symbol_section_name(&symbols, &symbol);
 		if (!section->placed || !gives_name(&symbol, section) ||
 		    is_mapping_symbol(object->header.e_machine, name))

@@ -16,7 +16,7 @@ enum {
 };
 
 struct go_table {
-	const struct object *object;
+	const struct elf_file *object;
 	bool from_1_20;
 	uint8_t instruction_size;
 	uint64_t function_count;
@@ -57,14 +57,14 @@ static const char *string_at(struct cursor strings, uint32_t offset)
 	return offset < cursor_left(&strings) && strings.pos[offset] ? (const char *)strings.pos + offset : NULL;
 }
 
-static size_t word_size(const struct object *object)
+static size_t word_size(const struct elf_file *object)
 {
 	return object->is_64_bit ? sizeof(uint64_t) : sizeof(uint32_t);
 }
 
 static bool read_header(struct go_table *table, struct cursor start, uint64_t address)
 {
-	const struct object *object = table->object;
+	const struct elf_file *object = table->object;
 	struct cursor header = start;
 	uint32_t magic = cursor_u32(&header);
 	if ((magic != magic_1_18 && magic != magic_1_20) || cursor_u16(&header))
@@ -74,13 +74,13 @@ static bool read_header(struct go_table *table, struct cursor start, uint64_t ad
 	table->instruction_size = cursor_u8(&header);
 	if (cursor_u8(&header) != word_size(object))
 		return false;
-	table->function_count = object_word(object, &header);
-	object_word(object, &header); /* the number of files */
-	table->text = object_word(object, &header);
+	table->function_count = elf_file_word(object, &header);
+	elf_file_word(object, &header); /* the number of files */
+	table->text = elf_file_word(object, &header);
 	struct cursor *parts[] = { &table->names, &table->unit_files, &table->files, &table->values,
 				   &table->functions };
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		*parts[i] = skip(start, object_word(object, &header));
+		*parts[i] = skip(start, elf_file_word(object, &header));
 		if (parts[i]->overrun || parts[i]->pos < (i ? parts[i - 1] : &header)->pos)
 			return false;
 	}
@@ -94,12 +94,12 @@ static bool read_header(struct go_table *table, struct cursor start, uint64_t ad
 static bool find_header(struct go_table *table)
 {
 	static const char *const sections[] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
-	const struct object *object = table->object;
-	bool is_go = object_section(object, sections[0]) || object_section(object, ".go.buildinfo") ||
-		     object_section(object, ".note.go.buildid");
+	const struct elf_file *object = table->object;
+	bool is_go = elf_file_section(object, sections[0]) || elf_file_section(object, ".go.buildinfo") ||
+		     elf_file_section(object, ".note.go.buildid");
 	for (size_t i = 0; is_go && i < ARRAY_SIZE(sections); i++) {
-		const struct section *section = object_section(object, sections[i]);
-		struct cursor bytes = object_bytes(object, section);
+		const struct elf_section *section = elf_file_section(object, sections[i]);
+		struct cursor bytes = elf_file_bytes(object, section);
 		for (uint64_t at = 0; at < cursor_left(&bytes); at += word_size(object))
 			if (read_header(table, skip(bytes, at), section->header.sh_addr + at))
 				return true;
@@ -110,10 +110,12 @@ static bool find_header(struct go_table *table)
 /* In a PIE the loader fills in the pointers, and lld leaves zeros in their place. */
 static uint64_t relocate_module(const struct go_table *table, uint64_t module, uint64_t *words)
 {
-	const struct object *object = table->object;
-	const struct section *section = object_section(object, ".rela.dyn");
-	struct cursor cursor = object_bytes(object, section ? section : (section = object_section(object, ".rela")));
-	for (struct relocation relocation; section && object_next_relocation(object, section, &cursor, &relocation);) {
+	const struct elf_file *object = table->object;
+	const struct elf_section *section = elf_file_section(object, ".rela.dyn");
+	struct cursor cursor =
+		elf_file_bytes(object, section ? section : (section = elf_file_section(object, ".rela")));
+	for (struct relocation relocation;
+	     section && elf_file_next_relocation(object, section, &cursor, &relocation);) {
 		uint64_t word = (relocation.offset - module) / word_size(object);
 		if (!module && relocation.addend == table->names_address)
 			return relocation.offset - MODULE_NAMES * word_size(object);
@@ -127,12 +129,12 @@ static uint64_t relocate_module(const struct go_table *table, uint64_t module, u
 static uint64_t find_module(const struct go_table *table)
 {
 	static const char *const sections[] = { ".go.module", ".noptrdata" };
-	const struct object *object = table->object;
+	const struct elf_file *object = table->object;
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		const struct section *section = object_section(object, sections[i]);
-		struct cursor words = object_bytes(object, section);
+		const struct elf_section *section = elf_file_section(object, sections[i]);
+		struct cursor words = elf_file_bytes(object, section);
 		for (uint64_t previous = 0, at = 0; cursor_left(&words); at += word_size(object)) {
-			uint64_t word = object_word(object, &words);
+			uint64_t word = elf_file_word(object, &words);
 			if (word == table->names_address && previous == table->address)
 				return section->header.sh_addr + at - word_size(object);
 			previous = word;
@@ -145,25 +147,25 @@ static void read_module(struct go_table *table)
 {
 	uint64_t words[MODULE_WORDS] = { 0 };
 	uint64_t module = find_module(table);
-	struct cursor stored = object_bytes_at(table->object, module);
+	struct cursor stored = elf_file_bytes_at(table->object, module);
 	for (size_t i = 0; module && i < MODULE_WORDS; i++)
-		words[i] = object_word(table->object, &stored);
+		words[i] = elf_file_word(table->object, &stored);
 	if (!module)
 		relocate_module(table, relocate_module(table, 0, words), words);
 	if (words[0] != table->address)
 		return;
 	table->text = words[MODULE_TEXT];
-	table->function_data = object_bytes_at(
+	table->function_data = elf_file_bytes_at(
 		table->object, words[table->from_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18]);
 }
 
-struct go_table *go_table_new(const struct object *object)
+struct go_table *go_table_new(const struct elf_file *object)
 {
 	struct go_table table = { .object = object };
 	if (!find_header(&table))
 		return NULL;
 	read_module(&table);
-	const struct section *text = object_section_at(object, table.text);
+	const struct elf_section *text = elf_file_section_at(object, table.text);
 	return text && (text->header.sh_flags & SHF_EXECINSTR) ? xmemdup(&table, sizeof(table)) : NULL;
 }
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "backend.h"
-#include "object.h"
+#include "ident/elf_entries.h"
 #include "symtab.h"
 
 struct go_table;
 
 /* NULL when the file has none that we can read. Borrows `object`. */
-struct go_table *go_table_new(const struct object *object);
+struct go_table *go_table_new(const struct elf_file *object);
 void go_table_free(struct go_table *table);
 
 void go_table_add_symbols(const struct go_table *table, struct symtab *symbols);

@@ -1,11 +1,11 @@
 /* Version 0 is the perf map; any other is the jitdump's piece of code of that number, counted from 1. */
 #include "jitdump.h"
-#include "keyed.h"
 #include "lines.h"
-#include "range_map.h"
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "base/keyed.h"
+#include "base/range_map.h"
 
 struct map_entry {
 	uint64_t start, size;

@@ -4,8 +4,7 @@
  */
 #include "jit_lines.h"
 
-#include "keyed.h"
-
+#include "base/keyed.h"
 #include "base/text.h"
 
 enum { MAX_PADDING = 8, MAX_OVERSHOOT = 256 };

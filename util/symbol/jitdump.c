@@ -1,11 +1,11 @@
 #include "jitdump.h"
 
 #include "jit_lines.h"
-#include "keyed.h"
 #include "timeline.h"
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/keyed.h"
 #include "base/table.h"
 
 enum {

@@ -4,10 +4,10 @@
  * are parsed into an index that the same look-up bisects.
  */
 #include "backend.h"
-#include "keyed.h"
 #include "lines.h"
 
 #include "base/file.h"
+#include "base/keyed.h"
 #include "base/table.h"
 
 #include <unistd.h>

@@ -12,16 +12,8 @@ static void add_piece(struct layout *layout, uint64_t offset, uint64_t address, 
 	range_map_add(&layout->by_address, address, range_end(address, size), offset - address);
 }
 
-static bool next_segment(const struct object *object, int *index, GElf_Phdr *ret)
-{
-	while (gelf_getphdr(object->elf, (*index)++, ret))
-		if (ret->p_type == PT_LOAD)
-			return true;
-	return false;
-}
-
-static struct error *place_kernel(struct layout *layout, const struct elf_sources *sources, const struct object *object,
-				  const struct symbol_section *symbols)
+static struct error *place_kernel(struct layout *layout, const struct elf_sources *sources,
+				  const struct elf_file *object, const struct symbol_section *symbols)
 {
 	bool shifted = sources->reference_address && *sources->reference_symbol;
 	uint64_t shift = 0;
@@ -44,11 +36,11 @@ static struct error *place_kernel(struct layout *layout, const struct elf_source
 
 /* A debug file keeps its segments' addresses and sizes, so the size of the mapping tells which one it is. */
 static struct error *place_by_mapping(struct layout *layout, const struct elf_sources *sources,
-				      const struct object *object)
+				      const struct elf_file *object)
 {
 	GElf_Phdr segment;
 	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4) {
-		for (int index = 0; next_segment(object, &index, &segment);) {
+		for (int index = 0; elf_file_next_segment(object, PT_LOAD, &index, &segment);) {
 			uint64_t start = segment.p_vaddr / page * page;
 			uint64_t size = ALIGN_UP(segment.p_vaddr + segment.p_memsz, page) - start;
 			if ((segment.p_flags & PF_X) && (size == sources->mapping_size || !sources->mapping_size)) {
@@ -58,7 +50,8 @@ static struct error *place_by_mapping(struct layout *layout, const struct elf_so
 		}
 	}
 	/* A loader first maps the whole span of a file with the rights of its first segment, which starts the file. */
-	if (next_segment(object, &(int){ 0 }, &segment) && (segment.p_flags & PF_X) && !segment.p_offset) {
+	if (elf_file_next_segment(object, PT_LOAD, &(int){ 0 }, &segment) && (segment.p_flags & PF_X) &&
+	    !segment.p_offset) {
 		add_piece(layout, 0, segment.p_vaddr, segment.p_memsz);
 		return NULL;
 	}
@@ -67,7 +60,7 @@ static struct error *place_by_mapping(struct layout *layout, const struct elf_so
 			 sources->path);
 }
 
-struct error *layout_init(struct layout *layout, const struct elf_sources *sources, const struct object *object,
+struct error *layout_init(struct layout *layout, const struct elf_sources *sources, const struct elf_file *object,
 			  const struct symbol_section *symbols)
 {
 	*layout = (struct layout){ 0 };
@@ -79,7 +72,7 @@ struct error *layout_init(struct layout *layout, const struct elf_sources *sourc
 	else if (sources->code_fd < 0)
 		TRY(place_by_mapping(layout, sources, object));
 	else
-		for (int index = 0; next_segment(object, &index, &segment);)
+		for (int index = 0; elf_file_next_segment(object, PT_LOAD, &index, &segment);)
 			add_piece(layout, segment.p_offset, segment.p_vaddr, segment.p_filesz);
 	range_map_finish(&layout->by_offset, LOWEST_VALUE_WINS);
 	range_map_finish(&layout->by_address, LOWEST_VALUE_WINS);

@@ -3,9 +3,9 @@
 #include "base/text.h"
 
 /* A kernel that cannot unload modules frees their exit code with their init code. */
-static bool module_keeps_exit_code(const struct object *object)
+static bool module_keeps_exit_code(const struct elf_file *object)
 {
-	struct cursor facts = object_bytes(object, object_section(object, ".modinfo"));
+	struct cursor facts = elf_file_bytes(object, elf_file_section(object, ".modinfo"));
 	while (cursor_left(&facts)) {
 		const char *fact = cursor_string(&facts);
 		if (starts_with(fact, "vermagic="))
@@ -18,7 +18,7 @@ static bool module_keeps_exit_code(const struct object *object)
  * The loader puts the sections of lasting code one after another, in the file's order. Init code and data go
  * elsewhere, and nothing is known of what follows a section of stubs, whose size the loader chooses.
  */
-void module_place_code(struct object *object, const struct object *code)
+void module_place_code(struct elf_file *object, const struct elf_file *code)
 {
 	bool keeps_exit_code = module_keeps_exit_code(code);
 	uint64_t size = 0;
@@ -35,7 +35,7 @@ void module_place_code(struct object *object, const struct object *code)
 		section->placed = true;
 		size += header->sh_size;
 	}
-	object_index_placed(object);
+	elf_file_index_placed(object);
 }
 
 /* How many bytes a relocation fills with a plain address or offset; 0 for the other kinds, and -1 for a machine. */
@@ -62,16 +62,16 @@ static int absolute_size(uint16_t machine, uint32_t type)
 	return -1;
 }
 
-static uint64_t relocated_value(const struct object *object, const GElf_Sym *symbol, uint64_t addend)
+static uint64_t relocated_value(const struct elf_file *object, const GElf_Sym *symbol, uint64_t addend)
 {
-	const struct section *home =
+	const struct elf_section *home =
 		symbol->st_shndx < object->sections.count ? &object->sections.items[symbol->st_shndx] : NULL;
 	if (!home || ((home->header.sh_flags & SHF_ALLOC) && !home->placed))
 		return 0;
 	return (home->placed ? home->header.sh_addr : 0) + symbol->st_value + addend;
 }
 
-static void apply(const struct object *object, const struct relocation *relocation, const GElf_Sym *symbol,
+static void apply(const struct elf_file *object, const struct relocation *relocation, const GElf_Sym *symbol,
 		  uint8_t *place, int size)
 {
 	struct cursor stored = { .pos = place, .end = place + size, .swap = object->swap };
@@ -83,17 +83,19 @@ static void apply(const struct object *object, const struct relocation *relocati
 		store_u64(place, object->swap ? __builtin_bswap64(value) : value);
 }
 
-struct error *module_relocate(const struct object *object, const struct section *target, uint8_t *bytes, size_t size)
+struct error *module_relocate(const struct elf_file *object, const struct elf_section *target, uint8_t *bytes,
+			      size_t size)
 {
-	const struct section *list = NULL;
+	const struct elf_section *list = NULL;
 	VEC_FOR_EACH (section, &object->sections)
 		if (section_has_relocations(section) && section->header.sh_info == target - object->sections.items)
 			list = section;
 	if (!list)
 		return NULL;
-	struct symbol_section symbols = object_symbols(object, object_section_numbered(object, list->header.sh_link));
-	struct cursor cursor = object_bytes(object, list);
-	for (struct relocation relocation; object_next_relocation(object, list, &cursor, &relocation);) {
+	struct symbol_section symbols =
+		elf_file_symbols(object, elf_file_section_numbered(object, list->header.sh_link));
+	struct cursor cursor = elf_file_bytes(object, list);
+	for (struct relocation relocation; elf_file_next_relocation(object, list, &cursor, &relocation);) {
 		int width = absolute_size(object->header.e_machine, relocation.type);
 		if (width < 0)
 			return error_new(ERROR_UNSUPPORTED, "the relocations of machine %u are unknown",

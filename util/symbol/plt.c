@@ -23,7 +23,7 @@ struct stub_list {
 	size_t count, capacity;
 };
 
-bool section_is_plt(const struct section *section)
+bool section_is_plt(const struct elf_section *section)
 {
 	return section->placed && (section->header.sh_flags & SHF_EXECINSTR) &&
 	       (text_equal(section->name, ".plt") || starts_with(section->name, ".plt.") ||
@@ -45,14 +45,14 @@ static void skip_instruction(struct cursor *code, const char *opcode, size_t ope
 		cursor_bytes(code, operand_size);
 }
 
-static uint64_t section_address(const struct object *object, const char *name)
+static uint64_t section_address(const struct elf_file *object, const char *name)
 {
-	const struct section *section = object_section(object, name);
+	const struct elf_section *section = elf_file_section(object, name);
 	return section ? section->header.sh_addr : 0;
 }
 
 /* The slot that the x86 stub at the cursor jumps through, or 0. `got` is what %ebx holds in 32-bit code. */
-static uint64_t x86_slot(const struct object *object, struct cursor code, uint64_t address, uint64_t got)
+static uint64_t x86_slot(const struct elf_file *object, struct cursor code, uint64_t address, uint64_t got)
 {
 	const uint8_t *start = code.pos;
 	skip_instruction(&code, "\xf3\x0f\x1e", 1); /* endbr */
@@ -83,11 +83,11 @@ static uint64_t x86_stub_size(struct cursor code)
 	return take_prefix(&code, "\x66\x90", 0) || take_prefix(&code, "\xcc\xcc\xff", 0) ? SHORT_SIZE : LONG_SIZE;
 }
 
-static void find_x86_stubs(const struct object *object, const struct section *section, uint64_t got,
+static void find_x86_stubs(const struct elf_file *object, const struct elf_section *section, uint64_t got,
 			   struct stub_list *stubs)
 {
 	uint64_t address = section->header.sh_addr;
-	for (struct cursor code = object_bytes(object, section); cursor_left(&code) && stubs->count < MAX_STUBS;) {
+	for (struct cursor code = elf_file_bytes(object, section); cursor_left(&code) && stubs->count < MAX_STUBS;) {
 		struct stub stub = { .address = address,
 				     .size = x86_stub_size(code),
 				     .slot = x86_slot(object, code, address, got) };
@@ -99,7 +99,8 @@ static void find_x86_stubs(const struct object *object, const struct section *se
 }
 
 /* A stub is [bti c;] adrp x16, PAGE; ldr x17, [x16, OFFSET]; ...; br x17, and reaches to the next one. */
-static void find_aarch64_stubs(const struct object *object, const struct section *section, struct stub_list *stubs)
+static void find_aarch64_stubs(const struct elf_file *object, const struct elf_section *section,
+			       struct stub_list *stubs)
 {
 	static const uint32_t adrp_mask = 0x9f00001f, adrp_x16 = 0x90000010, load_mask = 0xffc003ff,
 			      load_x17 = 0xf9400211, bti_c = 0xd503245f, header_store = 0xa9bf7bf0;
@@ -111,7 +112,7 @@ static void find_aarch64_stubs(const struct object *object, const struct section
 		PAGE_HIGH_BITS = 19,
 		LOAD_SHIFT = 10
 	};
-	struct cursor code = object_bytes(object, section);
+	struct cursor code = elf_file_bytes(object, section);
 	size_t first = stubs->count;
 	for (size_t at = 0; at + 2 * WORD <= cursor_left(&code) && stubs->count < MAX_STUBS; at += WORD) {
 		uint32_t adrp = le32toh(load_u32(code.pos + at));
@@ -139,29 +140,29 @@ static bool is_indirect(uint16_t machine, uint32_t type)
 					       R_AARCH64_IRELATIVE);
 }
 
-static const char *resolver_name(const struct object *object, struct symtab *functions,
+static const char *resolver_name(const struct elf_file *object, struct symtab *functions,
 				 const struct relocation *relocation)
 {
-	struct cursor slot = object_bytes_at(object, relocation->offset);
-	uint64_t address = relocation->has_addend ? relocation->addend : object_word(object, &slot);
+	struct cursor slot = elf_file_bytes_at(object, relocation->offset);
+	uint64_t address = relocation->has_addend ? relocation->addend : elf_file_word(object, &slot);
 	const struct symtab_entry *resolver = symtab_find(functions, address);
 	return resolver && resolver->address == address && resolver->indirect ? resolver->name : NULL;
 }
 
-static void name_stubs(const struct object *object, struct symtab *functions, struct stub_list *stubs)
+static void name_stubs(const struct elf_file *object, struct symtab *functions, struct stub_list *stubs)
 {
 	CLEANUP(u64_map_release) struct u64_map by_slot = { 0 };
 	for (size_t i = 0; i < stubs->count; i++)
 		u64_map_ensure(&by_slot, stubs->items[i].slot, i);
 	size_t unread = object->size; /* sections could overlap */
 	VEC_FOR_EACH (section, &object->sections) {
-		struct cursor cursor = object_bytes(object, section);
+		struct cursor cursor = elf_file_bytes(object, section);
 		if (!section->placed || !section_has_relocations(section) || cursor_left(&cursor) > unread)
 			continue;
 		unread -= cursor_left(&cursor);
 		struct symbol_section symbols =
-			object_symbols(object, object_section_numbered(object, section->header.sh_link));
-		for (struct relocation relocation; object_next_relocation(object, section, &cursor, &relocation);) {
+			elf_file_symbols(object, elf_file_section_numbered(object, section->header.sh_link));
+		for (struct relocation relocation; elf_file_next_relocation(object, section, &cursor, &relocation);) {
 			bool indirect = is_indirect(object->header.e_machine, relocation.type);
 			bool has_symbol = relocation.symbol && relocation.symbol < symbols.count;
 			const uint64_t *number =
@@ -183,9 +184,9 @@ static void add_entry(struct symtab *table, uint64_t address, uint64_t size, con
 }
 
 /* As in perf, the code that binds a function at its first call is ".plt". */
-static void add_binder(const struct object *object, const struct stub_list *stubs, struct symtab *table)
+static void add_binder(const struct elf_file *object, const struct stub_list *stubs, struct symtab *table)
 {
-	const struct section *section = object_section(object, ".plt");
+	const struct elf_section *section = elf_file_section(object, ".plt");
 	uint64_t size = section ? section->header.sh_size : 0;
 	VEC_FOR_EACH (stub, stubs)
 		if (section)
@@ -195,7 +196,7 @@ static void add_binder(const struct object *object, const struct stub_list *stub
 }
 
 /* Returns how many of them have no relocation. */
-static size_t find_stubs(const struct object *object, struct symtab *functions, const char *got_name,
+static size_t find_stubs(const struct elf_file *object, struct symtab *functions, const char *got_name,
 			 struct stub_list *stubs)
 {
 	enum { MAX_SECTIONS = 8 };
@@ -220,7 +221,7 @@ static size_t find_stubs(const struct object *object, struct symtab *functions, 
 	return unnamed;
 }
 
-void plt_add_symbols(const struct object *object, struct symtab *functions, struct arena *names, struct symtab *table)
+void plt_add_symbols(const struct elf_file *object, struct symtab *functions, struct arena *names, struct symtab *table)
 {
 	uint16_t machine = object->header.e_machine;
 	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)

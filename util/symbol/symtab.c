@@ -1,7 +1,6 @@
 #include "symtab.h"
 
-#include "keyed.h"
-
+#include "base/keyed.h"
 #include "symbol/demangle.h"
 
 void symtab_finish(struct symtab *table)

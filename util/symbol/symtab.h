@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "range_map.h"
+#include "base/range_map.h"
 
 struct symtab_entry {
 	uint64_t address;

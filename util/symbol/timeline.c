@@ -1,6 +1,6 @@
 #include "timeline.h"
 
-#include "keyed.h"
+#include "base/keyed.h"
 
 static size_t leaf_of(const struct timeline *timeline, uint64_t address)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "range_map.h"
+#include "base/range_map.h"
 
 /* A segment tree whose leaves are the stretches between neighbouring bounds. */
 struct timeline {

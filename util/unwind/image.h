@@ -3,17 +3,16 @@
 
 #include "cfi.h"
 
-#include "base/file.h"
-#include "base/inflate.h"
+#include "ident/elf_file.h"
 
 struct image {
-	struct mapped_file file;
+	struct elf_file file;
 	const struct machine *machine; /* NULL when the file is of no use */
 	VEC(struct region) segments;
 	VEC(struct region) plt_sections;
 	struct cfi eh_frame, debug_frame;
 	bool is_go;
-	struct packed_bytes packed; /* .debug_frame, until it is inflated */
+	const struct elf_section *packed; /* .debug_frame, until it is inflated */
 	uint8_t *inflated;
 };
 

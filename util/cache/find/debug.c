@@ -36,7 +36,7 @@ static char *read_link(const struct elf_file *elf, const char *section_name, str
 	CLEANUP(freep) char *bytes = xmalloc(section->header.sh_size);
 	ssize_t size = fd_read_at(elf->fd, bytes, section->header.sh_size, section->header.sh_offset);
 	*rest = cursor_over(bytes, (size_t)MAX(size, 0));
-	rest->swap = elf->swapped;
+	rest->swap = elf->swap;
 	return cursor_string(rest)[0] ? TAKE(bytes) : NULL;
 }
 

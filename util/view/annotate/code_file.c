@@ -1,6 +1,7 @@
 #include "code_file.h"
 
 #include "base/text.h"
+#include "ident/elf_entries.h"
 
 /* An object, a GOT entry, or in a module a function or a relocation. */
 struct landmark {
@@ -16,40 +17,27 @@ struct landmarks {
 };
 
 struct code_file {
-	Elf *code, *debug;
-	GElf_Ehdr header;
+	struct elf_file code, debug;
 	struct symbols *symbols;
 	bool surveyed;
 	struct landmarks objects, relocations;
 };
 
-static Elf *open_elf(int fd)
-{
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (elf_kind(elf) == ELF_K_ELF)
-		return elf;
-	elf_end(elf);
-	return NULL;
-}
-
 struct code_file *code_file_new(const struct found *found, struct symbols *symbols)
 {
-	elf_version(EV_CURRENT);
 	CLEANUP(code_file_freep) struct code_file *file = xcalloc(1, sizeof(*file));
 	file->symbols = symbols;
-	file->code = open_elf(found->code.fd);
-	file->debug = open_elf(found->debug.fd);
-	if (!file->code)
-		file->code = TAKE(file->debug);
-	return gelf_getehdr(file->code, &file->header) ? TAKE(file) : NULL;
+	error_free(elf_file_map(&file->code, found->code.fd, "the binary"));
+	error_free(elf_file_map(file->code.elf ? &file->debug : &file->code, found->debug.fd, "the debug file"));
+	return file->code.elf ? TAKE(file) : NULL;
 }
 
 void code_file_free(struct code_file *file)
 {
 	if (!file)
 		return;
-	elf_end(file->code);
-	elf_end(file->debug);
+	elf_file_release(&file->code);
+	elf_file_release(&file->debug);
 	VEC_RELEASE(&file->objects);
 	VEC_RELEASE(&file->relocations);
 	free(file);
@@ -57,57 +45,36 @@ void code_file_free(struct code_file *file)
 
 static bool is_module(const struct code_file *file)
 {
-	return file->header.e_type == ET_REL;
-}
-
-static const char *section_name(Elf *elf, const GElf_Shdr *header)
-{
-	size_t names;
-	const char *name = elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header->sh_name);
-	return name ? name : "";
+	return file->code.header.e_type == ET_REL;
 }
 
 struct symbol_table {
-	Elf *elf;
-	Elf_Data *data;
-	size_t strings;
+	const struct elf_file *elf;
+	struct symbol_section entries;
 };
 
-static struct symbol_table symbol_table_at(Elf *elf, Elf_Scn *section)
+static struct symbol_table symbol_table_of(const struct elf_file *elf, uint32_t type)
 {
-	GElf_Shdr header;
-	if (!gelf_getshdr(section, &header))
-		return (struct symbol_table){ 0 };
-	return (struct symbol_table){ elf, elf_getdata(section, NULL), header.sh_link };
-}
-
-static struct symbol_table symbol_table_of(Elf *elf, GElf_Word type)
-{
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == type)
-			return symbol_table_at(elf, section);
-	return (struct symbol_table){ 0 };
+	return (struct symbol_table){ elf, elf_file_symbols(elf, elf_file_section_of_type(elf, type)) };
 }
 
 static struct symbol_table richest_symbol_table(const struct code_file *file)
 {
-	struct symbol_table table = symbol_table_of(file->code, SHT_SYMTAB);
-	if (!table.data)
-		table = symbol_table_of(file->debug, SHT_SYMTAB);
-	return table.data ? table : symbol_table_of(file->code, SHT_DYNSYM);
+	struct symbol_table table = symbol_table_of(&file->code, SHT_SYMTAB);
+	if (!table.entries.count)
+		table = symbol_table_of(&file->debug, SHT_SYMTAB);
+	return table.entries.count ? table : symbol_table_of(&file->code, SHT_DYNSYM);
 }
 
 /* Its name, or NULL past the end of the table. */
 static const char *read_symbol(const struct symbol_table *table, size_t index, GElf_Sym *ret)
 {
-	if (index > INT32_MAX || !gelf_getsym(table->data, (int)index, ret))
+	if (index >= table->entries.count)
 		return NULL;
-	GElf_Shdr header;
-	if (GELF_ST_TYPE(ret->st_info) == STT_SECTION && gelf_getshdr(elf_getscn(table->elf, ret->st_shndx), &header))
-		return section_name(table->elf, &header);
-	const char *name = elf_strptr(table->elf, table->strings, ret->st_name);
-	return name ? name : "";
+	*ret = symbol_section_get(&table->entries, index);
+	if (GELF_ST_TYPE(ret->st_info) == STT_SECTION && ret->st_shndx < table->elf->sections.count)
+		return table->elf->sections.items[ret->st_shndx].name;
+	return symbol_section_name(&table->entries, ret);
 }
 
 /* `address` may be NULL, for any. */
@@ -115,7 +82,7 @@ static bool find_symbol(const struct code_file *file, const char *wanted, const 
 {
 	struct symbol_table table = richest_symbol_table(file);
 	size_t length = strlen(wanted);
-	uint64_t thumb_bit = file->header.e_machine == EM_ARM;
+	uint64_t thumb_bit = file->code.header.e_machine == EM_ARM;
 	const char *name;
 	for (size_t i = 0; (name = read_symbol(&table, i, ret)); i++)
 		if (ret->st_shndx != SHN_UNDEF && (!address || (ret->st_value & ~thumb_bit) == *address) &&
@@ -133,45 +100,36 @@ bool code_file_find_alias(struct code_file *file, const char *name, uint64_t *ad
 	return true;
 }
 
-/* Takes the function's bytes from a part of the file, if it starts there. */
-static bool take_bytes(Elf *elf, uint64_t offset, uint64_t size, uint64_t address, struct function_code *code)
+static bool take_bytes(struct cursor from_start, struct function_code *code)
 {
-	size_t file_size;
-	const char *bytes = elf_rawfile(elf, &file_size);
-	uint64_t position = code->address - address;
-	if (!bytes || offset > file_size || size > file_size - offset || position >= size)
+	if (!cursor_left(&from_start))
 		return false;
-	code->bytes = (const uint8_t *)bytes + offset + position;
-	code->size = MIN(code->size, size - position);
+	code->bytes = from_start.pos;
+	code->size = MIN(code->size, cursor_left(&from_start));
 	return true;
 }
 
 bool code_file_read(struct code_file *file, const struct symbol *symbol, struct function_code *ret)
 {
-	*ret = (struct function_code){ .header = file->header, .address = symbol->address, .size = symbol->size };
+	*ret = (struct function_code){ .header = file->code.header, .address = symbol->address, .size = symbol->size };
 	GElf_Sym entry;
 
-	if (file->header.e_machine == EM_ARM && find_symbol(file, symbol->name, &symbol->address, &entry))
+	if (file->code.header.e_machine == EM_ARM && find_symbol(file, symbol->name, &symbol->address, &entry))
 		ret->is_thumb = entry.st_value & 1;
 
-	Elf *elf = file->code;
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS && header.sh_flags & SHF_EXECINSTR &&
-		    (!symbol->section || text_equal(section_name(elf, &header), symbol->section)) &&
-		    take_bytes(elf, header.sh_offset, header.sh_size, header.sh_addr, ret)) {
-			ret->section_name = section_name(elf, &header);
-			ret->section = is_module(file) ? elf_ndxscn(section) : 0;
+	const struct elf_file *elf = &file->code;
+	VEC_FOR_EACH (section, &elf->sections) {
+		struct cursor bytes = elf_file_bytes(elf, section);
+		cursor_bytes(&bytes, ret->address - section->header.sh_addr);
+		if (section->header.sh_flags & SHF_EXECINSTR &&
+		    (!symbol->section || text_equal(section->name, symbol->section)) && take_bytes(bytes, ret)) {
+			ret->section_name = section->name;
+			ret->section = is_module(file) ? (size_t)(section - elf->sections.items) : 0;
 			return true;
 		}
 	}
 	ret->section_name = ".text";
-	GElf_Phdr segment;
-	for (int i = 0; !elf_nextscn(elf, NULL) && gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD &&
-		    take_bytes(elf, segment.p_offset, segment.p_filesz, segment.p_vaddr, ret))
-			return true;
-	return false;
+	return !elf->sections.count && take_bytes(elf_file_loaded_at(elf, ret->address), ret);
 }
 
 static struct named_address name_function(const struct code_file *file, uint64_t address)
@@ -209,38 +167,39 @@ struct address_range {
 	uint64_t start, end;
 };
 
-static struct address_range offset_table_range(Elf *elf)
+static struct address_range offset_table_range(const struct elf_file *elf)
 {
 	struct address_range range = { UINT64_MAX, 0 };
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && starts_with(section_name(elf, &header), ".got"))
-			range = (struct address_range){ MIN(range.start, header.sh_addr),
-							MAX(range.end, header.sh_addr + header.sh_size) };
+	VEC_FOR_EACH (section, &elf->sections)
+		if (starts_with(section->name, ".got"))
+			range = (struct address_range){ MIN(range.start, section->header.sh_addr),
+							MAX(range.end,
+							    section->header.sh_addr + section->header.sh_size) };
 	return range;
 }
 
-static void survey_relocations(struct code_file *file, Elf_Scn *section, const GElf_Shdr *header,
-			       struct address_range slots)
+static void survey_relocations(struct code_file *file, const struct elf_section *section, struct address_range slots)
 {
-	struct symbol_table table = symbol_table_at(file->code, elf_getscn(file->code, header->sh_link));
-	Elf_Data *data = elf_getdata(section, NULL);
-	GElf_Rela entry;
-	for (int i = 0; gelf_getrela(data, i, &entry); i++) {
-		if (!is_module(file) && (entry.r_offset < slots.start || entry.r_offset >= slots.end))
+	const struct elf_file *elf = &file->code;
+	struct symbol_table table = { elf,
+				      elf_file_symbols(elf, elf_file_section_numbered(elf, section->header.sh_link)) };
+	struct cursor cursor = elf_file_bytes(elf, section);
+	for (struct relocation entry; elf_file_next_relocation(elf, section, &cursor, &entry);) {
+		if (!is_module(file) && (entry.offset < slots.start || entry.offset >= slots.end))
 			continue;
 		GElf_Sym symbol;
-		struct landmark landmark = { .address = entry.r_offset, .size = 1 };
-		if (GELF_R_SYM(entry.r_info))
-			landmark.named = (struct named_address){ read_symbol(&table, GELF_R_SYM(entry.r_info), &symbol),
-								 entry.r_addend, false };
+		struct landmark landmark = { .address = entry.offset, .size = 1 };
+		if (entry.symbol)
+			landmark.named =
+				(struct named_address){ read_symbol(&table, entry.symbol, &symbol),
+							elf->is_64_bit ? (int64_t)entry.addend : (int32_t)entry.addend,
+							false };
 		else
-			landmark.named = name_function(file, (uint64_t)entry.r_addend);
+			landmark.named = name_function(file, entry.addend);
 		if (is_module(file)) {
-			uint64_t type = GELF_R_TYPE(entry.r_info);
-			landmark.section = header->sh_info;
-			landmark.is_pc_relative = file->header.e_machine == EM_X86_64 &&
-						  (type == R_X86_64_PC32 || type == R_X86_64_PLT32);
+			landmark.section = section->header.sh_info;
+			landmark.is_pc_relative = file->code.header.e_machine == EM_X86_64 &&
+						  (entry.type == R_X86_64_PC32 || entry.type == R_X86_64_PLT32);
 			VEC_PUSH(&file->relocations, landmark);
 		} else {
 			landmark.named.is_slot = true;
@@ -260,10 +219,10 @@ static int compare_landmarks(const void *left, const void *right)
 /* A module's relocations of code, or another file's dynamic ones. */
 static bool relocations_matter(const struct code_file *file, const GElf_Shdr *header)
 {
-	GElf_Shdr target;
 	if (!is_module(file))
 		return header->sh_flags & SHF_ALLOC;
-	return gelf_getshdr(elf_getscn(file->code, header->sh_info), &target) && target.sh_flags & SHF_EXECINSTR;
+	const struct elf_section *target = elf_file_section_numbered(&file->code, header->sh_info);
+	return target && target->header.sh_flags & SHF_EXECINSTR;
 }
 
 static void survey(struct code_file *file)
@@ -272,15 +231,13 @@ static void survey(struct code_file *file)
 		return;
 	file->surveyed = true;
 	survey_objects(file);
-	struct address_range slots = offset_table_range(file->code);
-	size_t bytes_left = 0; /* so that sections that overlap cannot multiply the work */
-	elf_rawfile(file->code, &bytes_left);
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->code, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA && header.sh_size <= bytes_left &&
-		    relocations_matter(file, &header)) {
-			bytes_left -= header.sh_size;
-			survey_relocations(file, section, &header, slots);
+	struct address_range slots = offset_table_range(&file->code);
+	size_t bytes_left = file->code.size; /* so that sections that overlap cannot multiply the work */
+	VEC_FOR_EACH (section, &file->code.sections) {
+		const GElf_Shdr *header = &section->header;
+		if (header->sh_type == SHT_RELA && header->sh_size <= bytes_left && relocations_matter(file, header)) {
+			bytes_left -= header->sh_size;
+			survey_relocations(file, section, slots);
 		}
 	}
 	VEC_SORT(&file->objects, compare_landmarks);

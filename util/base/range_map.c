@@ -1,6 +1,6 @@
-#include "range_map.h"
+#include "base/range_map.h"
 
-#include "keyed.h"
+#include "base/keyed.h"
 
 /* The ranges that have begun, with the winner on top. Those that have ended leave once they come up. */
 struct heap {

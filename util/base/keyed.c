@@ -1,5 +1,5 @@
-#include "keyed.h"
 
+#include "base/keyed.h"
 #include "base/alloc.h"
 
 #include <string.h>
