@@ -36,6 +36,12 @@ char *file_read_text(const char *path);
  */
 MUST_CHECK struct error *file_open_regular(int root, const char *path, int *fd_ret, struct stat *stat_ret);
 
+/* A nameless file in memory with a copy of `bytes`, or -1 with errno set. */
+int fd_from_memory(const char *label, const void *bytes, size_t size);
+
+/* $TMPDIR, or else /tmp. */
+const char *temporary_directory(void);
+
 /* mkdir -p */
 MUST_CHECK struct error *make_directories(const char *path, mode_t mode);
 

@@ -11,8 +11,6 @@ struct progress {
 	bool enabled;
 };
 
-uint64_t monotonic_ns(void);
-
 void progress_init(struct progress *progress, const char *title, uint64_t total);
 /* Reads the clock, so call it per batch and not per item. */
 void progress_update(struct progress *progress, uint64_t done);

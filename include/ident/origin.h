@@ -11,9 +11,6 @@ struct boot_id {
 /* Of the running kernel. */
 struct boot_id boot_id_current(void);
 
-/* When it booted, on the wall clock. */
-int64_t boot_time_ns(void);
-
 enum { CLOCK_OF_PERF = -1 }; /* the kernel's scheduler clock, which records have unless told otherwise */
 
 /* Wall-clock times are in nanoseconds since 1970. Strings may be NULL. */
@@ -56,12 +53,6 @@ enum time_order {
 
 /* Does a wall-clock time come before a record's? A `record_time` of 0 stands for the start of the recording. */
 enum time_order origin_order(const struct origin *origin, int64_t wall_ns, uint64_t record_time);
-
-static inline int64_t statx_time_ns(struct statx_timestamp time)
-{
-	const int64_t limit = INT64_MAX / 4 / (int64_t)NS_PER_SECOND; /* so that sums and differences cannot overflow */
-	return MAX(-limit, MIN(time.tv_sec, limit)) * (int64_t)NS_PER_SECOND + time.tv_nsec;
-}
 
 /* The address of a symbol near the start of a kallsyms file, such as "_text". 0 if it is absent or hidden. */
 uint64_t kallsyms_early_address(int fd, const char *symbol);

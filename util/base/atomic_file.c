@@ -1,6 +1,7 @@
 #include "base/atomic_file.h"
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -44,12 +45,12 @@ struct error *atomic_file_create(struct atomic_file *file, const char *path, mod
 struct error *atomic_file_commit(struct atomic_file *file)
 {
 	if (!file->temporary_path) {
-		CLEANUP(freep) char *link = xasprintf("/proc/self/fd/%d", file->fd);
-		if (linkat(AT_FDCWD, link, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0)
+		struct fd_path link = proc_fd_path(file->fd);
+		if (linkat(AT_FDCWD, link.text, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0)
 			return NULL;
 		/* Only rename replaces a file, and it needs a name to start from. */
 		file->temporary_path = temporary_sibling(file->path);
-		if (errno != EEXIST || linkat(AT_FDCWD, link, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW))
+		if (errno != EEXIST || linkat(AT_FDCWD, link.text, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW))
 			return error_errno(errno, "cannot create '%s'", file->path);
 	}
 	if (rename(file->temporary_path, file->path))

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/alloc.h"
+#include "base/proc.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -89,10 +90,8 @@ struct error *file_open_regular(int root, const char *path, int *fd_ret, struct 
 	if (!S_ISREG(status.st_mode))
 		return error_new(ERROR_UNSUPPORTED, "cannot open '%s': not a regular file", path);
 
-	char link[32];
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", location);
 	/* O_NONBLOCK: a lease on the file must not hold us up either. */
-	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = open(proc_fd_path(location).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
 		return error_errno(errno, errno == ENOENT ? "cannot open '%s' without /proc" : "cannot open '%s'",
 				   path);
@@ -100,6 +99,18 @@ struct error *file_open_regular(int root, const char *path, int *fd_ret, struct 
 	if (stat_ret)
 		*stat_ret = status;
 	return NULL;
+}
+
+int fd_from_memory(const char *label, const void *bytes, size_t size)
+{
+	CLEANUP(fd_closep) int fd = memfd_create(label, MFD_CLOEXEC);
+	return fd >= 0 && fd_write_all(fd, bytes, size) ? fd_take(&fd) : -1;
+}
+
+const char *temporary_directory(void)
+{
+	const char *directory = getenv("TMPDIR");
+	return directory && *directory ? directory : P_tmpdir;
 }
 
 struct error *make_directories(const char *path, mode_t mode)

@@ -1,20 +1,13 @@
 #include "base/progress.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #define FIRST_DELAY_NS (NS_PER_SECOND / 2)
 #define INTERVAL_NS (NS_PER_SECOND / 10)
-
-uint64_t monotonic_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
 
 void progress_init(struct progress *progress, const char *title, uint64_t total)
 {

@@ -1,6 +1,7 @@
 #include "cache/given.h"
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "cache/store.h"
 #include "find/search.h"
 #include "find/unpack.h"
@@ -11,15 +12,12 @@
 /* The kernel spells a path of another mount namespace from that one's root, and a chroot's from ours. */
 static char *path_of_descriptor(int root, int fd)
 {
-	CLEANUP(freep) char *link = xasprintf("/proc/self/fd/%d", fd);
 	char path[PATH_MAX] = { 0 };
-	if (readlink(link, path, sizeof(path) - 1) <= 0)
+	if (readlink(proc_fd_path(fd).text, path, sizeof(path) - 1) <= 0)
 		return NULL;
 	CLEANUP(freep) char *root_path = NULL;
-	if (root >= 0) {
-		CLEANUP(freep) char *root_link = xasprintf("/proc/self/fd/%d", root);
-		root_path = realpath(root_link, NULL);
-	}
+	if (root >= 0)
+		root_path = realpath(proc_fd_path(root).text, NULL);
 	bool inside = root_path && starts_with(path, root_path) && path[strlen(root_path)] == '/';
 	return xstrdup(path + (inside ? strlen(root_path) : 0));
 }

@@ -1,7 +1,7 @@
 #include "cache/inode.h"
 
-#include "base/alloc.h"
 #include "base/file.h"
+#include "base/proc.h"
 
 #include <linux/fs.h>
 #include <linux/magic.h>
@@ -9,8 +9,6 @@
 #include <sys/mman.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
-
-enum { HEX = 16, DECIMAL = 10, FIELDS_BEFORE_DEVICE = 3 };
 
 static bool same_number(const struct inode_id *a, const struct inode_id *b)
 {
@@ -20,25 +18,13 @@ static bool same_number(const struct inode_id *a, const struct inode_id *b)
 /* What the kernel shows for a mapping of the file. */
 static struct inode_id inode_when_mapped(int fd)
 {
-	struct inode_id inode = { 0 };
+	struct proc_mapping mapping = { 0 };
 	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (page == MAP_FAILED)
-		return inode;
-	CLEANUP(freep) char *maps = file_read_text("/proc/self/maps");
-	munmap(page, 1);
-	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-		if (strtoull(line, NULL, HEX) != (uintptr_t)page)
-			continue;
-		for (unsigned i = 0; i < FIELDS_BEFORE_DEVICE; i++)
-			strsep(&line, " ");
-		if (line) {
-			inode.major = (uint32_t)strtoul(line, &line, HEX);
-			inode.minor = (uint32_t)strtoul(line + (*line == ':'), &line, HEX);
-			inode.inode = strtoull(line, NULL, DECIMAL);
-		}
-		break;
+	if (page != MAP_FAILED) {
+		proc_own_mapping((uintptr_t)page, &mapping);
+		munmap(page, 1);
 	}
-	return inode;
+	return (struct inode_id){ mapping.major, mapping.minor, mapping.inode, 0 };
 }
 
 enum inode_match inode_compare(const struct inode_id *inode, int fd)

@@ -1,6 +1,7 @@
 #include "scratch.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,8 +85,7 @@ const char *scratch_keep(char *path)
 
 struct error *scratch_directory_new(const char *parent, const char **path_ret)
 {
-	const char *temporary = getenv("TMPDIR");
-	parent = parent ?: temporary && *temporary ? temporary : P_tmpdir;
+	parent = parent ?: temporary_directory();
 	CLEANUP(freep) char *path = xasprintf("%s/.idperf-XXXXXX", parent);
 	struct scratch scratch = { .path = path };
 

@@ -114,8 +114,7 @@ static struct error *open_files(struct input *input, const struct reader_options
 /* Replaces a pipe by a nameless file that holds `start`, which was read already, and all the rest. */
 static struct error *spool(struct input_file *file, const void *start, size_t start_size)
 {
-	const char *directory = getenv("TMPDIR");
-	directory = directory && *directory ? directory : "/tmp";
+	const char *directory = temporary_directory();
 	CLEANUP(freep) char *path = xasprintf("%s/idperf-XXXXXX", directory);
 	CLEANUP(fd_closep) int copy = mkostemp(path, O_CLOEXEC);
 	if (copy < 0 || unlink(path) || !fd_write_all(copy, start, start_size))

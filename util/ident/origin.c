@@ -1,14 +1,14 @@
 #include "ident/origin.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "perf_clock.h"
 
 #include <fcntl.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
-/* Longer than a century, yet far from overflow. */
+/* 73 years, which is far from overflow. */
 #define MAX_TIME_NS (INT64_MAX / 4)
 /* How far perf's clock may be from CLOCK_MONOTONIC at boot. */
 #define CLOCK_SLACK_NS (5 * (int64_t)NS_PER_SECOND)
@@ -64,18 +64,6 @@ static int64_t bounded(uint64_t time)
 	return (int64_t)MIN(time, MAX_TIME_NS);
 }
 
-static int64_t clock_now(clockid_t clock)
-{
-	struct timespec now = { 0 };
-	clock_gettime(clock, &now);
-	return now.tv_sec * (int64_t)NS_PER_SECOND + now.tv_nsec;
-}
-
-int64_t boot_time_ns(void)
-{
-	return clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
-}
-
 static bool is_set(const struct boot_id *boot)
 {
 	return memcmp(boot, &(struct boot_id){ 0 }, sizeof(*boot)) != 0;
@@ -107,7 +95,8 @@ static void bound_by_file_times(const struct statx *status, struct origin *origi
 {
 	bool stored = S_ISREG(status->stx_mode) || S_ISDIR(status->stx_mode);
 	origin->end_ns =
-		(S_ISREG(status->stx_mode) ? statx_time_ns(status->stx_mtime) : clock_now(CLOCK_REALTIME)) + TICK_NS;
+		(S_ISREG(status->stx_mode) ? statx_time_ns(status->stx_mtime) : (int64_t)clock_now(CLOCK_REALTIME)) +
+		TICK_NS;
 	origin->most_offset_ns = origin->end_ns - bounded(origin->span.last);
 	if (stored && (status->stx_mask & STATX_BTIME)) {
 		origin->start_ns = statx_time_ns(status->stx_btime);
@@ -146,7 +135,7 @@ static bool kernel_differs(const struct origin_evidence *evidence, bool check_ad
 
 static int64_t offset_now(int32_t clock_id)
 {
-	return clock_now(CLOCK_REALTIME) - clock_now(clock_id < 0 ? CLOCK_MONOTONIC : clock_id);
+	return (int64_t)(clock_now(CLOCK_REALTIME) - clock_now(clock_id < 0 ? CLOCK_MONOTONIC : clock_id));
 }
 
 static int64_t clock_slack(void)
@@ -157,7 +146,7 @@ static int64_t clock_slack(void)
 /* The offset grows by this, and by nothing else. */
 static int64_t time_suspended(void)
 {
-	return clock_now(CLOCK_BOOTTIME) - clock_now(CLOCK_MONOTONIC);
+	return (int64_t)(clock_now(CLOCK_BOOTTIME) - clock_now(CLOCK_MONOTONIC));
 }
 
 /* Without a boot id: could this boot's clocks have given the recording its times? */
@@ -171,7 +160,7 @@ static bool clocks_fit_this_boot(struct origin *origin, bool exact)
 		origin->start_known = false; /* a copy that took long to make */
 	}
 	return origin->end_ns >= boot_time_ns() && offset - time_suspended() - slack <= origin->most_offset_ns &&
-	       bounded(origin->span.last) + offset <= clock_now(CLOCK_REALTIME) + slack;
+	       bounded(origin->span.last) + offset <= (int64_t)clock_now(CLOCK_REALTIME) + slack;
 }
 
 static void compare_with_this_machine(const struct recording *recording, const struct origin_evidence *evidence,
@@ -220,7 +209,7 @@ static bool measure_offset(const struct origin *origin, int64_t time, int64_t *l
 	int64_t offset = offset_now(origin->clock_id);
 	if (origin->clock_id == CLOCK_OF_PERF && !perf_clock_offset(&offset))
 		return false;
-	int64_t drift = llabs(clock_now(CLOCK_REALTIME) - offset - time) / DRIFT_DIVISOR;
+	int64_t drift = llabs((int64_t)clock_now(CLOCK_REALTIME) - offset - time) / DRIFT_DIVISOR;
 	*least_ret = offset - drift;
 	*most_ret = offset + drift;
 	return *least_ret <= origin->most_offset_ns;

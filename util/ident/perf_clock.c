@@ -1,5 +1,6 @@
 #include "perf_clock.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
 
@@ -8,7 +9,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { THREAD_NAME_SIZE = 16 };
@@ -34,16 +34,15 @@ static void measure(void)
 
 	/* The wall clock is read first, so that a delay can only make a record seem earlier than it was. */
 	char name[THREAD_NAME_SIZE] = { 0 };
-	struct timespec wall;
 	prctl(PR_GET_NAME, name);
-	clock_gettime(CLOCK_REALTIME, &wall);
+	uint64_t wall_ns = clock_now(CLOCK_REALTIME);
 	prctl(PR_SET_NAME, name);
 
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
 	measured = head >= sizeof(uint64_t) && head <= page;
 	if (measured) {
 		uint64_t time = load_u64((const char *)ring + page + head - sizeof(time));
-		measured_offset = wall.tv_sec * (int64_t)NS_PER_SECOND + wall.tv_nsec - (int64_t)time;
+		measured_offset = (int64_t)(wall_ns - time);
 	}
 	munmap(ring, 2 * page);
 }

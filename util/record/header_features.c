@@ -2,12 +2,12 @@
 
 #include "pmu.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <fcntl.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
-#include <time.h>
 
 #define CPU_ROOT "/sys/devices/system/cpu"
 #define NODE_ROOT "/sys/devices/system/node"

@@ -1,7 +1,7 @@
 #include "session.h"
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "base/progress.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/proc.h"
 #include "ident/mapping.h"
 
 #include <errno.h>
@@ -170,25 +171,20 @@ struct maps_line {
 	const char *name;
 };
 
-/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE NAME */
 static bool parse_maps_line(char *line, pid_t pid, struct maps_line *ret)
 {
-	static const char all_permissions[] = "rwxp";
-	struct mapping_body body = { .pid = pid, .tid = pid, .start = strtoull(line, &line, 16) };
-	if (*line != '-')
+	struct proc_mapping mapping;
+	if (!proc_mapping_parse(line, &mapping))
 		return false;
-	body.size = strtoull(line + 1, &line, 16) - body.start;
-	if (strlen(line) < sizeof(all_permissions))
-		return false;
-	const char *permissions = line + 1;
-	body.prot = (permissions[0] == 'r' ? PROT_READ : 0) | (permissions[1] == 'w' ? PROT_WRITE : 0) |
-		    (permissions[2] == 'x' ? PROT_EXEC : 0);
-	body.flags = permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	body.pgoff = strtoull(line + sizeof(all_permissions), &line, 16);
-	body.inode.major = (uint32_t)strtoul(line, &line, 16);
-	body.inode.minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
-	body.inode.inode = strtoull(line, &line, 10);
-	char *name = line + strspn(line, " ");
+	struct mapping_body body = { .pid = pid,
+				     .tid = pid,
+				     .start = mapping.start,
+				     .size = mapping.end - mapping.start,
+				     .pgoff = mapping.offset,
+				     .inode = { mapping.major, mapping.minor, mapping.inode, 0 },
+				     .prot = mapping.prot,
+				     .flags = mapping.flags };
+	char *name = mapping.name;
 	restore_newlines(name);
 	*ret = (struct maps_line){ body, name };
 	if (!*name || starts_with(name, "[anon:")) {

@@ -3,7 +3,6 @@
 #include "base/file.h"
 
 #include <dirent.h>
-#include <time.h>
 
 /* Declares `path`, made of the calling function's `format` and the arguments after it. */
 #define FORMAT_PATH() \
@@ -149,11 +148,4 @@ bool system_task_status(pid_t tid, struct task_status *ret)
 				     .parent = (pid_t)system_field_number(status, "PPid", 0),
 				     .uid = (uid_t)system_field_number(status, "Uid", 0) };
 	return ret->pid > 0;
-}
-
-uint64_t clock_now(int32_t clock_id)
-{
-	struct timespec now = { 0 };
-	clock_gettime(clock_id, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }

@@ -1,4 +1,4 @@
-/* system: small readers of /proc and /sys, and the kernel's clocks. */
+/* system: small readers of /proc and /sys. */
 #pragma once
 
 #include "base/cpu_list.h"
@@ -47,5 +47,3 @@ struct task_status {
 };
 /* False when there is no such thread. */
 bool system_task_status(pid_t tid, struct task_status *ret);
-
-uint64_t clock_now(int32_t clock_id);

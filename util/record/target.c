@@ -1,5 +1,6 @@
 #include "target.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/table.h"
 

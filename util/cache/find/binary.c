@@ -1,4 +1,5 @@
 /* The look-up of programs, libraries and the vdso. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "cache/inode.h"
 #include "cache/vdso.h"

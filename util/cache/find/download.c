@@ -1,5 +1,6 @@
 #include "download.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"

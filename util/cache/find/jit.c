@@ -1,4 +1,5 @@
 /* The look-up of JIT maps and jitdumps, which have no id: only their times tie them to a process. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "search.h"
 

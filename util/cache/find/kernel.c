@@ -5,7 +5,6 @@
 #include "search.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define HIDDEN_ADVICE "run as root, or set the sysctl kernel.kptr_restrict=0"
@@ -194,8 +193,8 @@ static bool offer_module_lines(struct search *search, const char *text, const ch
 		return list_absent(search, path, "it does not show the module where it was recorded");
 	CANDIDATE(extract);
 	extract.path = path;
-	extract.fd = memfd_create("kallsyms", MFD_CLOEXEC);
-	if (extract.fd < 0 || !fd_write_all(extract.fd, lines.data, lines.size))
+	extract.fd = fd_from_memory("kallsyms", lines.data, lines.size);
+	if (extract.fd < 0)
 		return refuse(search, path, "cannot be copied (%s)", strerror(errno));
 	search->found->module_start = start;
 	search->found->unverified |= !proved;

@@ -1,36 +1,18 @@
 #include "base/file.h"
 #include "search.h"
 
+#include "base/proc.h"
+
 #include <fcntl.h>
-#include <time.h>
-#include <unistd.h>
-
-enum { FIELDS_BEFORE_START_TIME = 20, DECIMAL = 10 }; /* in /proc/PID/stat, from the end of the command's name */
-
-static char *read_about(int32_t pid, const char *name)
-{
-	CLEANUP(freep) char *path = xasprintf("/proc/%d/%s", pid, name);
-	return file_read_text(path);
-}
 
 bool find_live_process(const struct search *search, struct live_process *ret)
 {
 	int32_t pid = search->identity->pid;
-	CLEANUP(freep) char *facts = search->origin->same_boot && pid > 0 ? read_about(pid, "stat") : NULL;
-	char *field = facts ? strrchr(facts, ')') : NULL;
-	for (unsigned i = 0; i < FIELDS_BEFORE_START_TIME; i++)
-		strsep(&field, " ");
-	if (!field)
+	if (!search->origin->same_boot || pid <= 0 || !proc_start_time(pid, &ret->start_ns))
 		return false;
-	int64_t since_boot = strtoll(field, NULL, DECIMAL) * ((int64_t)NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-	*ret = (struct live_process){ .start_ns = boot_time_ns() + since_boot, .inner_pid = pid };
-
-	CLEANUP(freep) char *status = read_about(pid, "status");
-	char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
-	if (line) {
-		*strchrnul(line + 1, '\n') = '\0';
-		ret->inner_pid = (int32_t)strtol(strrchr(line, '\t'), NULL, DECIMAL);
-	}
+	struct proc_identity identity = { .inner_pid = pid };
+	proc_read_identity(pid, &identity);
+	ret->inner_pid = identity.inner_pid;
 	return true;
 }
 

@@ -1,6 +1,8 @@
 #include "cache/inode.h"
 #include "search.h"
 
+#include "base/clock.h"
+
 #include <linux/magic.h>
 #include <sys/statfs.h>
 

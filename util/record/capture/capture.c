@@ -1,7 +1,7 @@
 #include "record/capture.h"
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "base/progress.h"
 #include "hits.h"
 #include "holding.h"
 #include "id_feature.h"
@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
-#include <time.h>
 
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 

@@ -1,10 +1,10 @@
 #include "holding.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "look_up.h"
 
 #include <errno.h>
-#include <time.h>
 
 enum {
 	STAGING_LIMIT = 256 << 20,

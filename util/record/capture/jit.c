@@ -1,6 +1,6 @@
 #include "jit.h"
 
-#include "base/progress.h"
+#include "base/clock.h"
 #include "jit_map.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 #include "jit_map.h"
 
 #include "base/alloc.h"
+#include "base/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,43 +11,23 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PATH_SIZE = 64, START_TIME_FIELD = 22, FIRST_FIELD_AFTER_NAME = 3 };
+enum { PATH_SIZE = 64 };
 
 /* File times lag behind the clock by up to a tick. */
 #define FILE_TIME_LAG_NS (NS_PER_SECOND / 100)
 
-static bool last_number_of_line(const char *status, const char *heading, long *ret)
-{
-	const char *line = status ? strstr(status, heading) : NULL;
-	if (!line)
-		return false;
-	const char *number = strchrnul(line + 1, '\n');
-	while (number > line && number[-1] != '\t')
-		number--;
-	*ret = strtol(number, NULL, 10);
-	return true;
-}
-
 static void read_status(struct jit_map_place *place)
 {
-	CLEANUP(freep) char *status = system_read("/proc/%d/status", place->pid);
-	long number;
-	if (last_number_of_line(status, "\nNStgid:", &number))
-		place->inner_pid = (int32_t)number;
-	if (last_number_of_line(status, "\nUid:", &number)) /* the last is the one that files get */
-		place->uid = (uid_t)number;
+	struct proc_identity identity = { place->inner_pid, place->uid };
+	proc_read_identity(place->pid, &identity);
+	place->inner_pid = identity.inner_pid;
+	place->uid = identity.file_uid;
 }
 
 static uint64_t read_start_time(int32_t pid)
 {
-	CLEANUP(freep) char *text = system_read("/proc/%d/stat", pid);
-	const char *space = text ? strrchr(text, ')') : NULL;
-	for (int field = FIRST_FIELD_AFTER_NAME; space && field <= START_TIME_FIELD; field++)
-		space = strchr(space + 1, ' ');
-	if (!space)
-		return 0;
-	uint64_t since_boot_ns = strtoull(space, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-	return clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) + since_boot_ns;
+	int64_t start_ns;
+	return proc_start_time(pid, &start_ns) ? (uint64_t)start_ns : 0;
 }
 
 static int open_private_tmp(int32_t pid)
@@ -100,8 +81,7 @@ static int open_in(struct jit_map_place *place, int directory, int32_t pid)
 		errno = ENOENT;
 		return -1;
 	}
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", location);
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return open(proc_fd_path(location).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 int jit_map_open(struct jit_map_place *place)

@@ -1,9 +1,9 @@
 #include "known.h"
 
+#include "base/clock.h"
 #include "base/table.h"
 
 #include <fcntl.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { SLOT_COUNT = 8192, SLOT_SPACING = 256 };

@@ -1,5 +1,6 @@
 #include "opener.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cache/inode.h"
 #include "ident/elf_file.h"
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { PROC_PATH_SIZE = 80, MAX_DESCRIPTORS_SEARCHED = 1024 };

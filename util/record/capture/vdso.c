@@ -4,7 +4,6 @@
 #include "holding.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 enum { MAX_VDSO_SIZE = 1 << 20 };
 
@@ -19,7 +18,7 @@ static struct error *open_from_process(const struct mmap_record *mmap, int *fd_r
 		return error_errno(ENOEXEC, "not a whole vdso");
 	CLEANUP(freep) void *image = xmalloc(mmap->size);
 	if (!process_read(mmap->tid, mmap->start, image, mmap->size) ||
-	    (*fd_ret = memfd_create("vdso", MFD_CLOEXEC)) < 0 || !fd_write_all(*fd_ret, image, mmap->size))
+	    (*fd_ret = fd_from_memory("vdso", image, mmap->size)) < 0)
 		return error_errno(errno == ESRCH ? ENOENT : errno, "cannot copy the vdso");
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "sources.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -11,23 +12,12 @@
 /* From libiberty, whose packages leave out md5.h. */
 void *md5_buffer(const char *bytes, size_t size, void *sum);
 
-static int64_t nanoseconds(int64_t seconds, int64_t fraction)
-{
-	const int64_t most = INT64_MAX / (int64_t)NS_PER_SECOND - 1;
-	return MAX(MIN(seconds, most), -most) * (int64_t)NS_PER_SECOND + fraction;
-}
-
-static int64_t modified_ns(const struct stat *status)
-{
-	return nanoseconds(status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
-}
-
 /* Every copy of a binary was written after it was linked, so the oldest gives the best bound. */
 static void consider_copy(struct build *build, int fd)
 {
 	struct stat status;
 	if (fd >= 0 && fstat(fd, &status) == 0)
-		build->latest_ns = MIN(build->latest_ns, modified_ns(&status));
+		build->latest_ns = MIN(build->latest_ns, timespec_ns(status.st_mtim));
 }
 
 static void consider_original(struct build *build, const char *path)
@@ -44,10 +34,8 @@ static void consider_original(struct build *build, const char *path)
 struct build build_of(struct replay *replay, uint32_t binary, const struct found *found)
 {
 	const struct statx *status = &replay_recording(replay)->status;
-	int64_t ended_ns = nanoseconds(status->stx_mtime.tv_sec, status->stx_mtime.tv_nsec);
-	int64_t born_ns = status->stx_mask & STATX_BTIME ?
-				  nanoseconds(status->stx_btime.tv_sec, status->stx_btime.tv_nsec) :
-				  ended_ns;
+	int64_t ended_ns = statx_time_ns(status->stx_mtime);
+	int64_t born_ns = status->stx_mask & STATX_BTIME ? statx_time_ns(status->stx_btime) : ended_ns;
 
 	struct build build = { .id = found->id, .latest_ns = ended_ns };
 	consider_copy(&build, found->code.fd);
@@ -105,14 +93,14 @@ static struct error *read_local(const struct sources *sources, const struct sour
 		return check_sum(frame, path, ret);
 
 	const struct build *build = &sources->build;
-	if (modified_ns(&status) > build->latest_ns) {
+	if (timespec_ns(status.st_mtim) > build->latest_ns) {
 		if (!sources->options->trust_source)
 			return error_new(ERROR_CORRUPT,
 					 "'%s' has changed since the build: it is newer than the binary "
 					 "(--trust-source shows it anyway)",
 					 path);
 		*doubt_ret = "it is newer than the binary";
-	} else if (nanoseconds(status.st_ctim.tv_sec, status.st_ctim.tv_nsec) > build->latest_ns) {
+	} else if (timespec_ns(status.st_ctim) > build->latest_ns) {
 		*doubt_ret = "it was put in place, or its times were set, after the build";
 	} else if (build->time_is_late) {
 		*doubt_ret = "the time of the build is unknown";
