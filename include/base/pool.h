@@ -18,9 +18,6 @@ static inline void pool_run(size_t count, void (*work)(void *context, size_t ind
 	pool_run_on(pool_thread_count(), count, work, context);
 }
 
-/* Starts a thread that takes no asynchronous signals. The process ends with a message if it cannot. */
-pthread_t thread_start(void *(*run)(void *context), void *context);
-
 /* Jobs that run in the background, in the order they were added, on up to `threads` threads started on demand. */
 struct job_queue;
 

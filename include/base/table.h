@@ -59,7 +59,6 @@ static inline uint32_t index_table_first(const struct index_table *table, uint64
 }
 
 void index_table_add(struct index_table *table, uint64_t hash, uint32_t index);
-void index_table_remove(struct index_table *table, uint64_t hash, uint32_t index);
 void index_table_release(struct index_table *table);
 
 struct u64_entry {

@@ -60,7 +60,6 @@ static inline bool features_has(const struct features *features, enum feature fe
 
 /* Copies the body. */
 void features_set(struct features *features, enum feature feature, const void *bytes, size_t size);
-void features_unset(struct features *features, enum feature feature);
 void features_release(struct features *features);
 
 /* A feature that is one string (HOSTNAME, OSRELEASE, ARCH...). NULL when absent or malformed. */

@@ -65,9 +65,6 @@ const struct recording *reader_recording(const struct reader *reader);
 /* The next records, valid until the next call; none at the end. Shows progress on a terminal. */
 MUST_CHECK struct error *reader_next(struct reader *reader, struct record_batch *ret);
 
-/* The index of the event that has this sample id, or NO_INDEX. */
-uint32_t reader_event_of_id(const struct reader *reader, uint64_t id);
-
 struct counter_step {
 	uint64_t id;
 	uint64_t increase; /* 0 also for a counter of no known event */

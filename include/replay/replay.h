@@ -89,9 +89,6 @@ struct binary_hits {
 };
 struct binary_hits replay_hits(const struct replay *replay, uint32_t binary);
 
-/* The binaries that replay_mark_hits() has found so far, in the order of their first hits. */
-size_t replay_hit_binaries(const struct replay *replay, const uint32_t **ret);
-
 /* Within `record`: the binary of the MMAP or MMAP2 being handled. */
 uint32_t replay_mapped_binary(const struct replay *replay);
 

@@ -72,6 +72,3 @@ DEFINE_FREEP(annotator);
 MUST_CHECK struct error *annotator_annotate(struct annotator *annotator, uint32_t function, struct annotation **ret);
 void annotation_free(struct annotation *annotation);
 DEFINE_FREEP(annotation);
-
-/* The instruction with the greatest period of an event. */
-uint32_t annotation_hottest_line(const struct annotation *annotation, uint32_t event);

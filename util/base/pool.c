@@ -19,7 +19,8 @@ unsigned pool_thread_count(void)
 	return (unsigned)MIN(MAX(count, 1), MAX_THREADS);
 }
 
-pthread_t thread_start(void *(*run)(void *context), void *context)
+/* Starts a thread that takes no asynchronous signals. The process ends with a message if it cannot. */
+static pthread_t thread_start(void *(*run)(void *context), void *context)
 {
 	sigset_t blocked;
 	sigset_t previous;

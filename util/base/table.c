@@ -42,7 +42,7 @@ void index_table_add(struct index_table *table, uint64_t hash, uint32_t index)
 	table->count++;
 }
 
-void index_table_remove(struct index_table *table, uint64_t hash, uint32_t index)
+static void index_table_remove(struct index_table *table, uint64_t hash, uint32_t index)
 {
 	uint32_t position = (uint32_t)hash;
 	for (uint32_t found; (found = index_table_probe(table, (uint32_t)hash, &position)) != index;)

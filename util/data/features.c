@@ -2,6 +2,12 @@
 
 enum { STRING_ALIGNMENT = 64, CLOCK_DATA_VERSION = 1 };
 
+static void features_unset(struct features *features, enum feature feature)
+{
+	free(features->bodies[feature].bytes);
+	features->bodies[feature] = (struct feature_body){ 0 };
+}
+
 void features_set(struct features *features, enum feature feature, const void *bytes, size_t size)
 {
 	uint8_t *copy = xmalloc(size + 1);
@@ -9,12 +15,6 @@ void features_set(struct features *features, enum feature feature, const void *b
 		memcpy(copy, bytes, size);
 	features_unset(features, feature);
 	features->bodies[feature] = (struct feature_body){ copy, size };
-}
-
-void features_unset(struct features *features, enum feature feature)
-{
-	free(features->bodies[feature].bytes);
-	features->bodies[feature] = (struct feature_body){ 0 };
 }
 
 void features_release(struct features *features)

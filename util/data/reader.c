@@ -72,7 +72,8 @@ const struct recording *reader_recording(const struct reader *reader)
 	return &reader->recording;
 }
 
-uint32_t reader_event_of_id(const struct reader *reader, uint64_t id)
+/* The index of the event that has this sample id, or NO_INDEX. */
+static uint32_t reader_event_of_id(const struct reader *reader, uint64_t id)
 {
 	const uint64_t *event = u64_map_find(&reader->decoder.event_of_id, id);
 	return event ? (uint32_t)*event : NO_INDEX;

@@ -35,7 +35,6 @@ struct replay {
 	struct unwound_frame *unwound;
 
 	VEC(struct binary_hits) hits; /* by binary */
-	VEC(uint32_t) hit_order;
 
 	struct replay_totals totals;
 };

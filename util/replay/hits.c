@@ -6,8 +6,6 @@ static struct binary_hits *mark_binary(struct replay *replay, uint32_t binary)
 	while (replay->hits.count <= binary)
 		VEC_PUSH(&replay->hits, { 0 });
 	struct binary_hits *hits = &replay->hits.items[binary];
-	if (!hits->hit)
-		VEC_PUSH(&replay->hit_order, binary);
 	hits->hit = true;
 	return hits;
 }
@@ -60,10 +58,4 @@ void replay_mark_hits(struct replay *replay, const struct replay_sample *sample)
 struct binary_hits replay_hits(const struct replay *replay, uint32_t binary)
 {
 	return binary < replay->hits.count ? replay->hits.items[binary] : (struct binary_hits){ 0 };
-}
-
-size_t replay_hit_binaries(const struct replay *replay, const uint32_t **ret)
-{
-	*ret = replay->hit_order.items;
-	return replay->hit_order.count;
 }

@@ -54,7 +54,6 @@ void replay_free(struct replay *replay)
 	VEC_RELEASE(&replay->stack_addresses);
 	free(replay->unwound);
 	VEC_RELEASE(&replay->hits);
-	VEC_RELEASE(&replay->hit_order);
 	free(replay);
 }
 

@@ -302,17 +302,3 @@ void annotation_free(struct annotation *annotation)
 	arena_release(&annotation->arena);
 	free(annotation);
 }
-
-uint32_t annotation_hottest_line(const struct annotation *annotation, uint32_t event)
-{
-	uint32_t hottest = 0;
-	uint64_t most = 0;
-	for (uint32_t i = 0; i < annotation->lines.count; i++) {
-		const struct profile_total *counts = annotation->lines.items[i].counts;
-		if (counts && counts[event].period > most) {
-			most = counts[event].period;
-			hottest = i;
-		}
-	}
-	return hottest;
-}
