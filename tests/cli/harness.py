@@ -125,6 +125,11 @@ class Sandbox:
         """Builds a program that spends argv[1] milliseconds of CPU time (default 150) in main > spin > `function`."""
         return self.compile(output, "spin.c", f"-DHOT={function}", *flags)
 
+    def hide_notes(self, path: Path) -> None:
+        """Leaves a file's build id to its section headers, which the kernel never reads."""
+        tool = self.home / "hide_notes"
+        self.run(tool if tool.exists() else self.compile(str(tool), "hide_notes.c"), path)
+
     def build_id(self, path: Union[str, Path]) -> str:
         """A file's build id as readelf sees it."""
         found = re.search(r"Build ID: ([0-9a-f]+)", self.run("readelf", "-n", path).stdout)

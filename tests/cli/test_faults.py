@@ -1,7 +1,6 @@
 """A mapping for which the kernel really fails to read the build id, followed through every command."""
 
 import re
-import struct
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +8,6 @@ import pytest
 
 from capturing import LIBRARY, NO_ID, assert_named, copies_of, offset_of, overwrite
 from harness import Sandbox
-
-PT_NULL, PT_NOTE = 0, 4
 
 
 @dataclass(frozen=True)
@@ -20,21 +17,10 @@ class Fault:
     flags: tuple[str, ...]
 
 
-def hide_notes(path: Path) -> None:
-    """Leaves the build id to the section headers, which the kernel never reads."""
-    image = bytearray(path.read_bytes())
-    [first] = struct.unpack_from("=Q", image, 0x20)
-    size, count = struct.unpack_from("=HH", image, 0x36)
-    for offset in range(first, first + size * count, size):
-        if struct.unpack_from("=I", image, offset) == (PT_NOTE,):
-            struct.pack_into("=I", image, offset, PT_NULL)
-    path.write_bytes(image)
-
-
 @pytest.fixture(params=["cold-cache", "hidden-note"])
 def fault(box: Sandbox, request: pytest.FixtureRequest) -> Fault:
     if request.param == "hidden-note":
-        hide_notes(box.spinner("app", "ran"))
+        box.hide_notes(box.spinner("app", "ran"))
         return Fault(box / "app", ("./app", "100"), ())
     file_system = box.run("stat", "-f", "-c", "%T", ".").stdout.strip()
     if file_system not in ("ext2/ext3", "xfs", "btrfs", "overlayfs"):

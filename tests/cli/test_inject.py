@@ -14,22 +14,11 @@ from test_data import ID, deferred, simple
 
 MODES = ["--buildid-mmap2", "-b", "--buildid-all", "--mmap2-buildid-all"]
 BY_INODE = "--no-buildid-mmap", "-B"
-PT_NOTE, PT_NULL = (4).to_bytes(4, "little"), bytes(4)
-
-
-def hide_build_id(program: Path) -> None:
-    """The kernel finds ids through program headers, and tools also through sections."""
-    image = bytearray(program.read_bytes())
-    start, size, count = (int.from_bytes(image[at:at + width], "little") for at, width in ((32, 8), (54, 2), (56, 2)))
-    for at in range(start, start + size * count, size):
-        if image[at:at + 4] == PT_NOTE:
-            image[at:at + 4] = PT_NULL
-    program.write_bytes(image)
 
 
 def faulty_program(box: Sandbox, name: str = "app", function: str = "work") -> Path:
     program = box.spinner(name, function)
-    hide_build_id(program)
+    box.hide_notes(program)
     return program
 
 
@@ -173,7 +162,7 @@ def test_known_ids_are_taken_whole(box: Sandbox) -> None:
 def test_the_recorders_notes_follow_a_repair(box: Sandbox) -> None:
     """Two programs share a path and an id, so only the notes tell them apart."""
     for name in "first", "second":
-        hide_build_id(box.spinner(name, name + "_work", f"-Wl,--build-id=0x{ID}"))
+        box.hide_notes(box.spinner(name, name + "_work", f"-Wl,--build-id=0x{ID}"))
     box.record("--fixup-buildids=off", "sh", "-c", "mv first app; ./app; mv second app; ./app; rm app")
     before = box.shares()
     fixed, _ = inject(box, "--buildid-mmap2")
