@@ -19,7 +19,7 @@ static struct error *run_archive(int argc, char **argv, const struct context *co
 		CLI_FLAG(0, "unpack", &unpack, "verify an archive's binaries and add them to the cache"),
 		CLI_STRING('k', "vmlinux", &finder->vmlinux, "file", "pack this kernel image if its build id matches"),
 		CLI_FLAG(0, "ignore-vmlinux", &finder->ignore_vmlinux, "pack no kernel image, only kallsyms"),
-		CLI_STRING(0, "symfs", &finder->symfs, "directory", "look for binaries under <directory>"),
+		SYMFS_OPTION(finder),
 		DEBUGINFOD_OPTION(finder),
 		CLI_QUIET(NULL, "print only warnings and errors"),
 		CLI_VERBOSE("show each file that is tried and packed"),

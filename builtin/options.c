@@ -14,6 +14,17 @@ struct error *parse_debuginfod_option(void *target, const char *argument, bool n
 	return NULL;
 }
 
+struct error *parse_symfs_option(void *target, const char *argument, UNUSED bool negated)
+{
+	if (ends_with(argument, ",flat") || ends_with(argument, ",hierarchy"))
+		return error_new(ERROR_USAGE,
+				 "a layout is not supported: give a directory that has the binaries' paths below "
+				 "it, or add them with 'idperf buildid-cache -a'");
+	struct finder_options *finder = target;
+	finder->symfs = argument;
+	return NULL;
+}
+
 struct error *parse_demangle_option(void *target, UNUSED const char *argument, bool negated)
 {
 	*(enum demangle_style *)target = negated ? DEMANGLE_NONE : DEMANGLE_FULL;

@@ -5,8 +5,8 @@
 #include "base/output_file.h"
 #include "cache/finder.h"
 
-/* Its target is a struct finder_options. */
-cli_callback parse_debuginfod_option;
+/* Their target is a struct finder_options. */
+cli_callback parse_debuginfod_option, parse_symfs_option;
 /* Its target is an enum demangle_style. */
 cli_callback parse_demangle_option;
 
@@ -39,11 +39,16 @@ MUST_CHECK struct error *print_collected(const struct outbuf *text, bool allow_p
 		     parse_debuginfod_option)
 
 /* struct finder_options */
+#define SYMFS_OPTION(finder) \
+	CLI_CALLBACK(0, "symfs", finder, CLI_REQUIRED, "directory", "look for binaries under <directory>", \
+		     parse_symfs_option)
+
+/* struct finder_options */
 #define LOCAL_FINDER_OPTIONS(finder) \
 	CLI_STRING('k', "vmlinux", &(finder)->vmlinux, "file", "use this kernel image if its build id matches"), \
 	CLI_FLAG(0, "ignore-vmlinux", &(finder)->ignore_vmlinux, "use no kernel image, only kallsyms"), \
 	CLI_STRING(0, "kallsyms", &(finder)->kallsyms, "file", "take kernel symbols from <file>"), \
-	CLI_STRING(0, "symfs", &(finder)->symfs, "directory", "look for binaries under <directory>")
+	SYMFS_OPTION(finder)
 #define FINDER_OPTIONS(finder) LOCAL_FINDER_OPTIONS(finder), DEBUGINFOD_OPTION(finder)
 
 /* struct names_options */

@@ -61,6 +61,7 @@ static struct error *parse_options(int argc, char **argv, struct request *reques
 		CLI_IGNORED(0, "unwind-style", CLI_REQUIRED, "style"),
 		CLI_VERBOSE("say which files were tried for names"),
 		CLI_UNSUPPORTED('s', "script", "perf script runs Perl and Python scripts, and reads our recordings"),
+		CLI_UNSUPPORTED('d', "debug-mode", "-D dumps every record"),
 		CLI_UNSUPPORTED('g', "gen-script", "perf script generates scripts"),
 		CLI_END,
 	};
