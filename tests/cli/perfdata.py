@@ -189,7 +189,7 @@ class Recording:
         return self
 
     def file(self, killed: bool = False) -> bytes:
-        ids, attrs = b"", b""
+        ids, attrs = bytearray(), bytearray()
         for event in self.events:
             attrs += self.attr(event) + self.words(FILE_HEADER_SIZE + len(ids), 8 * len(event.ids))
             ids += self.words(*event.ids)
