@@ -61,6 +61,9 @@ void catalog_add_record(struct catalog *catalog, const struct record *record);
 /* The binary behind an MMAP or MMAP2 record. All of a process's anonymous code is one BINARY_JIT. */
 uint32_t catalog_add_mapping(struct catalog *catalog, const struct record *record);
 
+/* That binary, for the process that now has this pid. */
+uint32_t catalog_jit(struct catalog *catalog, int32_t pid);
+
 /* The binary for a KSYMBOL record. */
 uint32_t catalog_add_ksymbol(struct catalog *catalog, const struct record *record);
 

@@ -70,6 +70,7 @@ struct symbol {
 	uint64_t address; /* as the binary's own symbol table and disassembly give it */
 	const char *section; /* in a module's file, the section that `address` counts from; otherwise NULL */
 	char binding; /* 'g', 'l' or 'w' */
+	bool reused; /* other JIT code was there too, at times that are unknown. The name says so */
 };
 
 /* False when the offset lies in no symbol. */

@@ -48,6 +48,30 @@ def test_containers_with_one_pid_keep_their_own_maps(box: Sandbox) -> None:
     assert_named(box, "made_first", "made_second")
 
 
+@pytest.mark.parametrize("form, clock, names, advice", [
+    ("map", "monotonic", {"second [or earlier code at this address]"}, "a jitdump (node --perf-prof) tells them apart"),
+    ("dump", "monotonic_raw", set(), "record with -k 1"),
+    ("dump", "monotonic", {"first", "second"}, "")])
+def test_a_reused_address_is_named_only_as_far_as_is_known(box: Sandbox, form: str, clock: str, names: set[str],
+                                                           advice: str) -> None:
+    box.compile("jit", "tiny_jit.c")
+    box.env["CODE_AT"] = CODE_AT
+    box.record("-k", clock, "./jit", form, 250, "first", "second")
+    assert {name for name in box.shares() if name.startswith(("first", "second"))} == names
+    assert advice in box.idperf("report", "--stdio").stderr
+
+
+def test_a_forked_child_names_inherited_memory_from_its_own_map_first(box: Sandbox) -> None:
+    box.compile("jit", "tiny_jit.c")
+    box.record("./jit", "map", 250, "by_parent", "+by_child", "+")
+    names: dict[str, set[str]] = {}
+    for line in box.idperf("script", "-F", "pid,ip,sym,dso").stdout.splitlines():
+        pid, _, name, binary = line.split(maxsplit=3)
+        if "/tmp/perf-" in binary:
+            names.setdefault(pid, set()).add(name)
+    assert list(names.values()) == [{"by_parent"}, {"by_child"}, {"by_parent"}]
+
+
 PLANTED = {
     "stale": "mv planted /tmp/perf-1.map; touch -d '1 minute ago' /tmp/perf-1.map",
     "symbolic-link": "mv planted /tmp; ln -s planted /tmp/perf-1.map; touch /tmp/planted",

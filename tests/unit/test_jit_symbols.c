@@ -114,7 +114,7 @@ TEST(a_map_is_read_as_runtimes_and_people_write_it)
 		       "1000 2",
 		       NULL, &symbols));
 	assert_name(symbols, 0x1000, "JS:~outer /a b.js:1");
-	assert_name(symbols, 0x104f, "void later(int)");
+	assert_name(symbols, 0x104f, "void later(int) [or earlier code at this address]");
 	assert_name(symbols, 0x1050, "JS:~outer /a b.js:1");
 	assert_name(symbols, 0x1100, "?");
 	assert_name(symbols, 0x2a1e, "upper");
@@ -122,6 +122,19 @@ TEST(a_map_is_read_as_runtimes_and_people_write_it)
 	assert_name(symbols, 0x10, "?");
 	assert_name(symbols, UINT64_MAX - 1, "top");
 	assert_fails(load("some other file\n", NULL, NULL), "'perf-1.map'");
+}
+
+TEST(a_name_from_a_map_says_when_it_is_in_doubt)
+{
+	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+	assert_ok(load("1000 20 first\n1010 20 second\n1000 18 first\n2000 10 same\n2008 10 same\n3000 10 parse_he",
+		       NULL, &symbols));
+	assert_name(symbols, 0x100f, "first");
+	assert_name(symbols, 0x1010, "first [or earlier code at this address]");
+	assert_name(symbols, 0x101f, "second [or earlier code at this address]");
+	assert_name(symbols, 0x1020, "second");
+	assert_name(symbols, 0x2008, "same");
+	assert_name(symbols, 0x3000, "parse_he [name may be cut off]");
 }
 
 TEST(a_dump_names_code_by_time_and_the_map_has_the_rest)
@@ -222,6 +235,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_map_is_read_as_runtimes_and_people_write_it),
+		cmocka_unit_test(a_name_from_a_map_says_when_it_is_in_doubt),
 		cmocka_unit_test(a_dump_names_code_by_time_and_the_map_has_the_rest),
 		cmocka_unit_test(without_comparable_times_reused_addresses_have_no_name),
 		cmocka_unit_test(lines_and_frames_follow_code_that_moves),

@@ -4,12 +4,14 @@
  *	tiny_jit map|dump|late|silent MILLISECONDS NAME...
  *
  * "map" writes /tmp/perf-PID.map and "dump" ./jit-PID.dump, and both delete the file at the end. "late" writes the
- * map only as it exits, and "silent" none. With $CODE_AT, the code goes to that address.
+ * map only as it exits, and "silent" none. With $CODE_AT, the code goes to that address. A NAME that starts with
+ * "+" is made by a forked child in the place of the code before it, and goes into the child's own map.
  */
 #include "made_code.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 enum { JITDUMP_MAGIC = 0x4A695444, JITDUMP_VERSION = 1, JIT_CODE_LOAD = 0 };
 
@@ -61,6 +63,21 @@ static void dump_function(FILE *dump, const char *code, const char *name, uint64
 	fwrite(code, code_size(), 1, dump);
 }
 
+static void run_in_child(char *code, const char *name, long milliseconds)
+{
+	if (fork()) {
+		wait(NULL);
+		return;
+	}
+	char path[64];
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	if (*name)
+		dprintf(fileno(create(path)), "%lx %zx %s\n", (unsigned long)code, code_size(), name);
+	run_code(code, milliseconds);
+	unlink(path);
+	_exit(0);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 4)
@@ -76,6 +93,10 @@ int main(int argc, char **argv)
 	sscanf(getenv("CODE_AT") ?: "", "%p", &address);
 	char *code = NULL;
 	for (int i = 3; i < argc; i++) {
+		if (argv[i][0] == '+') {
+			run_in_child(code, argv[i] + 1, strtol(argv[2], NULL, 10));
+			continue;
+		}
 		code = make_code(address);
 		if (dumps)
 			dump_function(file, code, argv[i], (uint64_t)i);

@@ -179,7 +179,7 @@ static uint32_t intern(struct catalog *catalog, const struct binary_key *key, co
 	return catalog_count(catalog) - 1;
 }
 
-static uint32_t intern_jit(struct catalog *catalog, int32_t pid)
+uint32_t catalog_jit(struct catalog *catalog, int32_t pid)
 {
 	struct process *process = process_of(catalog, pid);
 	if (process->jit == NO_INDEX) {
@@ -187,6 +187,7 @@ static uint32_t intern_jit(struct catalog *catalog, int32_t pid)
 		CLEANUP(freep) char *path = xasprintf("/tmp/perf-%d.map", pid);
 		struct identity *identity = &add_binary(catalog, BINARY_JIT, path)->identity;
 		identity->short_name = arena_printf(&catalog->arena, "[JIT] tid %d", pid);
+		identity->pid = pid;
 		identity->process_start = process->start;
 		identity->jitdump_path = process->jitdump_path;
 	}
@@ -256,8 +257,8 @@ uint32_t catalog_add_mapping(struct catalog *catalog, const struct record *recor
 {
 	struct mmap_record mapping = record_mmap(record);
 	enum binary_kind kind = mapping_kind(record);
-	uint32_t index =
-		kind == BINARY_JIT ? intern_jit(catalog, mapping.pid) : intern_mapping(catalog, record, kind, &mapping);
+	uint32_t index = kind == BINARY_JIT ? catalog_jit(catalog, mapping.pid) :
+					      intern_mapping(catalog, record, kind, &mapping);
 	struct binary *binary = catalog->binaries.items[index];
 	struct identity *identity = &binary->identity;
 	if (UNLIKELY(!binary->mapping_count++))
@@ -274,6 +275,9 @@ uint32_t catalog_add_mapping(struct catalog *catalog, const struct record *recor
 	if (UNLIKELY(binary->is_jitdump)) {
 		struct process *process = process_of(catalog, mapping.pid);
 		process->jitdump_path = identity->path;
+		/* A forked child's names may have been looked up already, without the dump. */
+		if (process->jit != NO_INDEX && !catalog->binaries.items[process->jit]->mapping_count)
+			process->jit = NO_INDEX;
 		if (process->jit != NO_INDEX)
 			catalog->binaries.items[process->jit]->identity.jitdump_path = identity->path;
 	}

@@ -36,8 +36,7 @@ static struct symbols *timed_symbols(struct replay *replay, uint32_t number)
 	return binary->symbols;
 }
 
-/* Runtimes stamp their jitdumps with CLOCK_MONOTONIC, which perf uses only with -k. */
-static bool has_jitdump_clock(const struct replay *replay)
+bool replay_has_jitdump_clock(const struct replay *replay)
 {
 	const struct perf_event_attr *attr = &replay->recording->events.items[0].attr;
 	return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
@@ -46,7 +45,24 @@ static bool has_jitdump_clock(const struct replay *replay)
 uint32_t replay_jit_version(struct replay *replay, uint32_t binary, uint64_t address, uint64_t time)
 {
 	struct symbols *timed = timed_symbols(replay, binary);
-	return timed ? symbols_version_at(timed, address, has_jitdump_clock(replay) ? time : 0) : 0;
+	return timed ? symbols_version_at(timed, address, replay_has_jitdump_clock(replay) ? time : 0) : 0;
+}
+
+/* A forked child may compile into memory that it inherited, with no mapping record to show it. Its own map tells. */
+static uint32_t jit_author(struct replay *replay, struct frame frame, uint64_t time)
+{
+	if (frame.binary == NO_INDEX || catalog_identity(replay->catalog, frame.binary)->kind != BINARY_JIT)
+		return frame.binary;
+	uint32_t own = catalog_jit(replay->catalog, replay->process->jit_heir);
+	if (own == frame.binary)
+		return own;
+	struct binary *binary = binaries_get(&replay->binaries, own);
+	binary_load(binary);
+	uint64_t address = frame.offset - frame.is_return_address;
+	struct symbol symbol;
+	bool is_own = binary->symbols &&
+		      symbols_find(binary->symbols, address, replay_jit_version(replay, own, address, time), &symbol);
+	return is_own ? own : frame.binary;
 }
 
 /* `slot`, unless it is NULL, gets the answer when that will keep. */
@@ -59,6 +75,8 @@ static uint32_t resolve(struct replay *replay, uint64_t time, struct stack_addre
 	struct frame frame = frame_in(mapping, at);
 	if (!mapping && at.is_return_address && replay->merge_unmapped_callers)
 		frame.offset = 0;
+	if (UNLIKELY(replay->process->jit_heir))
+		frame.binary = jit_author(replay, frame, time);
 	struct symbols *timed = timed_symbols(replay, frame.binary);
 	if (timed)
 		frame.version = replay_jit_version(replay, frame.binary, frame.offset - frame.is_return_address, time);

@@ -140,6 +140,11 @@ static void apply_fork(struct machine *machine, const struct record *record)
 					    .data = space_copy(&parent.process->data),
 					    .program = parent.process->program,
 					    .version = parent.process->version };
+	if (parent.process->has_jit_code) {
+		child->process->has_jit_code = true;
+		child->process->jit_heir = fork.pid;
+		child->process->version = ++machine->last_version;
+	}
 	catalog_start_process(machine->catalog, fork.pid, record->time);
 }
 
@@ -218,6 +223,7 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 	space_unmap(&process->data, mapping.start, mapping.end);
 	if (kind == BINARY_FILE && !process->code.index)
 		process->program = mapping;
+	process->has_jit_code |= kind == BINARY_JIT;
 	if (kind != BINARY_JIT)
 		space_map(&process->code, &mapping);
 	else if (!catalog_is_moved_text(machine->catalog, record))

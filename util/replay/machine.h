@@ -12,6 +12,8 @@ struct process {
 	struct space code_before_exec;
 	struct mapping program; /* the first code that it mapped */
 	uint32_t version; /* equal versions mean equal mappings */
+	bool has_jit_code;
+	int32_t jit_heir; /* its pid if it inherited JIT code, to which it may add its own; otherwise 0 */
 };
 
 struct thread {

@@ -50,7 +50,7 @@ static uint64_t sizeless_limit(void *context, uint64_t address)
 
 static struct symbol make_symbol(const struct elf_symbols *elf, const struct symtab_entry *entry, uint64_t offset)
 {
-	struct symbol symbol = { entry->name, offset, entry->size, entry->address, NULL, entry->binding };
+	struct symbol symbol = { entry->name, offset, entry->size, entry->address, NULL, entry->binding, false };
 	const struct elf_section *section =
 		elf->primary->header.e_type == ET_REL ? elf_file_section_at(elf->primary, entry->address) : NULL;
 	if (section) {

@@ -6,11 +6,18 @@
 #include "base/file.h"
 #include "base/keyed.h"
 #include "base/range_map.h"
+#include "base/table.h"
+
+/* A map has no times and no end mark, so some of its names are in doubt. They say so wherever they are shown. */
+#define REUSED_MARK " [or earlier code at this address]"
+#define TORN_MARK " [name may be cut off]"
+
+enum { MAX_NAME_LENGTH = 1 << 20 };
 
 struct map_entry {
 	uint64_t start, size;
 	struct span name;
-	const char *name_copy; /* made on first need */
+	const char *shown[2]; /* made on first need: where it is alone, and where other code came before it */
 };
 
 struct listed {
@@ -23,6 +30,9 @@ struct jit {
 	struct mapped_file map;
 	VEC(struct map_entry) entries;
 	struct range_map ranges;
+	/* Of the hashes of the names at each address. They differ where it was reused. */
+	struct range_map least_names, greatest_names;
+	bool last_entry_is_torn;
 	struct jitdump *dump;
 	VEC(struct listed) listing;
 	struct arena names;
@@ -37,8 +47,12 @@ static struct error *read_map(struct jit *jit, int fd, const char *path)
 		if (!span_length(entry.name))
 			continue;
 		if (span_take_hex(&entry.name, &entry.start) && span_take_hex(&entry.name, &entry.size)) {
-			range_map_add(&jit->ranges, entry.start, range_end(entry.start, entry.size),
-				      jit->entries.count);
+			uint64_t end = range_end(entry.start, entry.size);
+			uint64_t hash = hash_bytes(entry.name.start, span_length(entry.name));
+			range_map_add(&jit->ranges, entry.start, end, jit->entries.count);
+			range_map_add(&jit->least_names, entry.start, end, hash);
+			range_map_add(&jit->greatest_names, entry.start, end, hash);
+			jit->last_entry_is_torn = text.start[-1] != '\n';
 			VEC_PUSH(&jit->entries, entry);
 		} else if (text.start[-1] == '\n') {
 			malformed++; /* but not a last line that the runtime was still writing */
@@ -48,6 +62,8 @@ static struct error *read_map(struct jit *jit, int fd, const char *path)
 		return error_new(ERROR_CORRUPT, "cannot read the JIT map '%s': no line is 'START SIZE NAME' in hex",
 				 path);
 	range_map_finish(&jit->ranges, HIGHEST_VALUE_WINS);
+	range_map_finish(&jit->least_names, LOWEST_VALUE_WINS);
+	range_map_finish(&jit->greatest_names, HIGHEST_VALUE_WINS);
 	return NULL;
 }
 
@@ -61,12 +77,24 @@ static struct symbol make_symbol(const char *name, uint64_t start, uint64_t size
 	return (struct symbol){ .name = name, .offset = start, .size = size, .address = start, .binding = 'g' };
 }
 
-static struct symbol map_symbol(struct jit *jit, size_t index)
+static struct symbol map_symbol(struct jit *jit, size_t index, bool reused)
 {
 	struct map_entry *entry = &jit->entries.items[index];
-	if (!entry->name_copy)
-		entry->name_copy = arena_strndup(&jit->names, entry->name.start, span_length(entry->name));
-	return make_symbol(entry->name_copy, entry->start, entry->size);
+	if (!entry->shown[reused]) {
+		bool torn = jit->last_entry_is_torn && index == jit->entries.count - 1;
+		int length = (int)MIN(span_length(entry->name), MAX_NAME_LENGTH);
+		entry->shown[reused] = arena_printf(&jit->names, "%.*s%s%s", length, entry->name.start,
+						    torn ? TORN_MARK : "", reused ? REUSED_MARK : "");
+	}
+	struct symbol symbol = make_symbol(entry->shown[reused], entry->start, entry->size);
+	symbol.reused = reused;
+	return symbol;
+}
+
+static bool was_reused(const struct jit *jit, uint64_t address)
+{
+	return range_map_find(&jit->least_names, address)->value !=
+	       range_map_find(&jit->greatest_names, address)->value;
 }
 
 static struct symbol dump_symbol(const struct jit *jit, uint32_t version)
@@ -84,7 +112,7 @@ static bool jit_find(struct symbols *symbols, uint64_t offset, uint32_t version,
 	}
 	const struct range *range = range_map_find(&jit->ranges, offset);
 	if (range)
-		*ret = map_symbol(jit, range->value);
+		*ret = map_symbol(jit, range->value, was_reused(jit, offset));
 	return range;
 }
 
@@ -105,7 +133,7 @@ static struct symbol jit_get(struct symbols *symbols, size_t index)
 		KEYED_SORT(&jit->listing);
 	}
 	const struct listed *item = &jit->listing.items[index];
-	return item->version ? dump_symbol(jit, item->version) : map_symbol(jit, item->map_entry);
+	return item->version ? dump_symbol(jit, item->version) : map_symbol(jit, item->map_entry, false);
 }
 
 static size_t jit_source_frames(struct symbols *symbols, uint32_t version, struct source_query query)
@@ -139,6 +167,8 @@ static void jit_free(struct symbols *symbols)
 	VEC_RELEASE(&jit->entries);
 	VEC_RELEASE(&jit->listing);
 	range_map_release(&jit->ranges);
+	range_map_release(&jit->least_names);
+	range_map_release(&jit->greatest_names);
 	jitdump_free(jit->dump);
 	arena_release(&jit->names);
 	free(jit);

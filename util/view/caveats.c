@@ -21,7 +21,7 @@ struct collector {
 	struct replay *replay;
 	struct names *names;
 	VEC(struct binary_share) binaries;
-	uint64_t total, unmapped;
+	uint64_t total, unmapped, reused;
 	struct string_list *lines;
 };
 
@@ -56,7 +56,11 @@ static void sum_by_binary(struct collector *collector, const struct sample_share
 			struct binary_share *share =
 				&collector->binaries.items[names_representative(collector->names, binary)];
 			share->samples += samples;
-			share->unnamed += names_symbol(collector->names, frame) == NO_INDEX ? samples : 0;
+			uint32_t function = names_symbol(collector->names, frame);
+			if (function == NO_INDEX)
+				share->unnamed += samples;
+			else if (names_function(collector->names, function)->symbol.reused)
+				collector->reused += samples;
 		}
 	}
 	VEC_SORT(&collector->binaries, compare_shares);
@@ -67,9 +71,12 @@ static char *explain_gaps(struct collector *collector, uint32_t binary)
 {
 	const struct symbols *symbols = names_symbols(collector->names, binary);
 	const struct found *found = names_found(collector->names, binary);
-	enum binary_kind kind = catalog_identity(replay_catalog(collector->replay), binary)->kind;
+	const struct identity *identity = catalog_identity(replay_catalog(collector->replay), binary);
+	enum binary_kind kind = identity->kind;
 	if (!symbols)
 		return xstrdup("no file backs this memory");
+	if (kind == BINARY_JIT && identity->jitdump_path && !replay_has_jitdump_clock(collector->replay))
+		return xstrdup("its jitdump names reused addresses only by CLOCK_MONOTONIC; record with -k 1");
 	if (kind == BINARY_JIT)
 		return xstrdup("the runtime did not list this code");
 	if (kind != BINARY_FILE || text_equal(symbols_source(symbols), ".symtab"))
@@ -134,6 +141,11 @@ static void add_recording_caveats(const struct collector *collector)
 		VEC_PUSH(lines,
 			 xasprintf("no names for %.2f%% of samples: the recording has no mapping at their addresses",
 				   percentage(collector->unmapped, collector->total)));
+	if (percentage(collector->reused, collector->total) >= NOTABLE_PERCENTAGE)
+		VEC_PUSH(lines,
+			 xasprintf("%.2f%% of samples are at addresses that a JIT map gives to several functions: "
+				   "a jitdump (node --perf-prof) tells them apart, if recorded with -k 1",
+				   percentage(collector->reused, collector->total)));
 	if (totals->lost_records)
 		VEC_PUSH(lines, xasprintf("the kernel dropped %" PRIu64
 					  " records (%.2f%%): record with a larger -m or a lower -F",
