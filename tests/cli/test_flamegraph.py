@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from browser import Browser
-from harness import Sandbox
+from harness import Sandbox, wait_until
 
 MARKUP = "<img src=x>"
 
@@ -89,6 +89,20 @@ def test_keyboard_inversion_sorting_and_theme(box: Sandbox, browser: Browser) ->
     light = browser.evaluate(background)
     browser.click_on("#theme")
     assert browser.evaluate(background) != light
+
+
+def test_long_names_stay_readable_and_the_graph_fits(box: Sandbox, browser: Browser) -> None:
+    name = "long" * 60
+    box.spinner("app", name)
+    box.record("-g", "./app")
+    browser.call("Emulation.setDeviceMetricsOverride", width=900, height=300, deviceScaleFactor=1, mobile=False)
+    draw(box, browser)
+    assert browser.evaluate("""{ const button = document.querySelector("#functions button");
+        button.getBoundingClientRect().right <= button.parentNode.getBoundingClientRect().right }""")
+    wait_until(lambda: browser.evaluate("graph.rows[0][0].width + 2 * PADDING === graph.pane.clientWidth"), "the graph fits")
+    for whole, shown in (("v8::internal::Heap::Sweep(int, char (*)(int))", "…l::Heap::Sweep"),
+                         ("ns::run::<fn() -> u8>", "ns::run"), ("a_plain_c_function", "a_plain_c_func…")):
+        assert browser.evaluate(f"shortened({{name: {whole!r}}}, 15)") == shown
 
 
 def test_choice_of_event_and_process(box: Sandbox, browser: Browser) -> None:

@@ -13,6 +13,27 @@ function shadeOf(name) {
 	return 1 - (hash % 3) * 0.11;
 }
 
+// Without template arguments and parameters, unless its brackets do not pair up, as in operator<.
+function bareName(name) {
+	let bare = "";
+	let depth = 0;
+	for (const [part] of name.matchAll(/->|::<|[<(>)]|\w+|./g)) {
+		if (["<", "(", "::<"].includes(part) && (depth || /\w/.test(bare.slice(-1)))) depth++;
+		else if (!depth) bare += part;
+		else if (part === ">" || part === ")") depth--;
+	}
+	return depth ? name : bare;
+}
+
+// Qualified names differ at their ends, so one that does not fit loses its arguments and then its start.
+function shortened(label, room) {
+	const { name } = label;
+	if (name.length <= room) return name;
+	if (!name.includes("::")) return `${name.slice(0, room - 1)}…`;
+	label.bare ??= bareName(name);
+	return label.bare.length <= room ? label.bare : `…${label.bare.slice(1 - room)}`;
+}
+
 class Graph {
 	// `listener` hears of changes: selected(frame), zoomed(frame) and hovered(frame or null, mouse event).
 	constructor(pane, isDiff, listener) {
@@ -29,6 +50,8 @@ class Graph {
 			const frame = this.frameAt(event);
 			if (frame) this.zoom(frame);
 		});
+		// Not only the window narrows the pane: so does the page's scroll bar, once the table has been filled.
+		new ResizeObserver(() => this.root && pane.clientWidth !== this.paneWidth && this.layOut()).observe(pane);
 		addEventListener("resize", () => this.layOut());
 	}
 
@@ -69,7 +92,8 @@ class Graph {
 
 	// Fills `rows` with the boxes of each depth, left to right.
 	layOut() {
-		const width = this.pane.clientWidth - 2 * PADDING;
+		this.paneWidth = this.pane.clientWidth;
+		const width = this.paneWidth - 2 * PADDING;
 		const scale = width / (this.zoomed.period || 1);
 		const rows = [];
 		for (let frame = this.zoomed; frame; frame = frame.parent) rows[frame.depth] = [{ frame, x: PADDING, width }];
@@ -172,6 +196,6 @@ class Graph {
 		if (room < 3) return;
 		context.globalAlpha = 1;
 		context.fillStyle = colours["frame-text"];
-		context.fillText(label.name.length > room ? `${label.name.slice(0, room - 1)}…` : label.name, x + 4, y + 13, width - 7);
+		context.fillText(shortened(label, room), x + 4, y + 13, width - 7);
 	}
 }
