@@ -52,7 +52,7 @@ def test_pprof_totals_equal_reports(recorded: Sandbox) -> None:
     clock, faults = event_counts(recorded)
     top = pprof(recorded, "-top", "-unit=ns")
     assert f"of {clock}ns total" in top
-    assert re.search(r"step \(inline\)", top)
+    assert top.startswith("File: app\n") and re.search(r"step \(inline\)", top)
     assert f"of {faults} total" in pprof(recorded, "-top", "-sample_index=3")
 
 

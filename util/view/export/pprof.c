@@ -199,14 +199,37 @@ static bool is_exported(const struct encoder *encoder, const struct profile_entr
 	return !entry->filtered && encoder->column_of_event[entry->event] != NO_INDEX;
 }
 
+/* pprof takes the first mapping for the program. Here that is the busiest file that is no library. */
+static void reserve_program_mapping(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+	const struct catalog *catalog = replay_catalog(profile->replay);
+	CLEANUP(freep) uint64_t *samples_in_binary = xcalloc(catalog_count(catalog), sizeof(uint64_t));
+	VEC_FOR_EACH (entry, &profile->entries) {
+		uint32_t binary = replay_frame(profile->replay, entry->leaf)->binary;
+		if (binary != NO_INDEX && is_exported(encoder, entry))
+			samples_in_binary[binary] += entry->samples;
+	}
+	uint32_t program = NO_INDEX;
+	for (uint32_t binary = 0; binary < catalog_count(catalog); binary++) {
+		const struct identity *identity = catalog_identity(catalog, binary);
+		if (identity->kind == BINARY_FILE && !ends_with(identity->short_name, ".so") &&
+		    !strstr(identity->short_name, ".so.") &&
+		    samples_in_binary[binary] > (program == NO_INDEX ? 0 : samples_in_binary[program]))
+			program = binary;
+	}
+	if (program != NO_INDEX)
+		mapping_id(encoder, names_representative(profile->names, program), 0);
+}
+
 static void put_tables(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
+	reserve_program_mapping(encoder);
 	VEC_FOR_EACH (entry, &profile->entries) {
 		if (!is_exported(encoder, entry))
 			continue;
 		encode_task(encoder, entry->task);
-		/* Root first, since pprof takes the first mapping for the program. */
 		struct stack stack = profile_stack(profile, entry);
 		for (uint32_t i = stack.depth; i-- > 0;)
 			if (UNLIKELY(!encoder->location_of_frame[stack.frames[i]]))
