@@ -99,6 +99,9 @@ def test_a_list_in_a_file_may_have_any_line_ends(box: Sandbox) -> None:
     record_app(box)
     (box / "names").write_bytes(b"\xef\xbb\xbfran \r\n\r\nabsent\r\n")
     assert box.idperf("script", "-S", "file://names").stdout == box.idperf("script", "-S", "ran").stdout != ""
+    (box / "names").write_text("\n")
+    for empty in "file://names", "":
+        assert f"'{empty}' lists nothing" in box.idperf("script", "--pid", empty, status=129).stderr
 
 
 def test_control_characters_are_spelled_out(box: Sandbox) -> None:

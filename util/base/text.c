@@ -199,6 +199,7 @@ struct error *string_list_parse(struct string_list *list, const char *text)
 
 	CLEANUP(string_list_release) struct string_list items = { 0 };
 	string_list_split(&items, text);
+	size_t count_before = list->count;
 	VEC_FOR_EACH (item, &items) {
 		if (!starts_with(*item, scheme)) {
 			VEC_PUSH(list, TAKE(*item));
@@ -212,7 +213,8 @@ struct error *string_list_parse(struct string_list *list, const char *text)
 			return error_new(ERROR_CORRUPT, "cannot read '%s': it is not UTF-8 text", path);
 		add_pieces(list, lines + (starts_with(lines, byte_order_mark) ? strlen(byte_order_mark) : 0), "\r\n");
 	}
-	return NULL;
+	/* It would count as no list at all, which selects everything. */
+	return list->count > count_before ? NULL : error_new(ERROR_USAGE, "'%s' lists nothing", text);
 }
 
 bool string_list_has(const struct string_list *list, const char *text)
