@@ -102,6 +102,13 @@ void sink_overwrite(struct sink *sink, uint64_t offset, const void *bytes, size_
 		sink->failure = written < 0 ? errno : ENOSPC;
 }
 
+void sink_rewind(struct sink *sink, uint64_t size)
+{
+	sink->waiting.size = 0;
+	sink->size = size;
+	sink->failure = lseek(sink->file.fd, (off_t)size, SEEK_SET) < 0 ? errno : 0;
+}
+
 struct error *sink_flush(struct sink *sink)
 {
 	drain(sink);

@@ -25,6 +25,9 @@ void sink_append(struct sink *sink, const void *bytes, size_t size);
 /* Replaces bytes that were appended earlier. Not for a pipe. */
 void sink_overwrite(struct sink *sink, uint64_t offset, const void *bytes, size_t size);
 
+/* After a failed write to a file: forgets the failure, and all from `size` on, to append anew from there. */
+void sink_rewind(struct sink *sink, uint64_t size);
+
 MUST_CHECK struct error *sink_flush(struct sink *sink);
 
 /* Flushes, and gives an atomic output its name. */

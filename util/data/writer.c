@@ -4,13 +4,17 @@
 #include "describe.h"
 #include "sink.h"
 
+#include "base/file.h"
+
 #include <errno.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum {
 	/* Compressed at a time, as a frame of its own. Even if it does not shrink, it fits one record. */
 	COMPRESSION_CHUNK_SIZE = 60 << 10,
 	COMPRESSION_TYPE_ZSTD = 1,
+	BOUNDARY_SPACING = 1 << 20, /* more than the features of a recorder take */
 	PERF_EXPANSION_ROOM = 528384, /* what perf sets aside for the contents of one compressed record */
 	EVENT_TYPE_BODY_SIZE = 72, /* perf 7.3 warns of a shorter one, as perf 3.4 wrote them */
 	LAST_PIPE_FEATURE = FEATURE_PMU_CAPS, /* perf 6.1 gives up on a pipe that has a later one */
@@ -24,6 +28,7 @@ struct writer {
 	struct file_header header;
 	struct outbuf summary;
 	uint64_t summary_offset;
+	uint64_t older_boundary, newer_boundary; /* between records that reached the file */
 	VEC(struct file_section) aux_records;
 
 	int compression_level;
@@ -305,7 +310,12 @@ void writer_set_summary(struct writer *writer, const void *record)
 struct error *writer_flush(struct writer *writer)
 {
 	compress_waiting(writer);
-	return sink_flush(&writer->sink);
+	TRY(sink_flush(&writer->sink));
+	if (writer->sink.size - writer->newer_boundary > BOUNDARY_SPACING) {
+		writer->older_boundary = writer->newer_boundary;
+		writer->newer_boundary = writer->sink.size;
+	}
+	return NULL;
 }
 
 static void append_features(struct writer *writer)
@@ -345,12 +355,42 @@ static struct error *finish_file(struct writer *writer)
 	return NULL;
 }
 
+/* The end of the last whole record within the file's first `limit` bytes. */
+static uint64_t last_boundary(const struct writer *writer, uint64_t limit)
+{
+	uint64_t offset = MAX(writer->older_boundary, writer->header.data.offset);
+	struct perf_event_header next;
+	while (fd_read_at(writer->sink.file.fd, &next, sizeof(next), offset) == sizeof(next) && next.size &&
+	       offset + next.size <= limit)
+		offset += next.size;
+	return offset;
+}
+
+/* perf cannot read a file without features, so on a full disk they take the place of the last records. */
+static void finish_full_file(struct writer *writer)
+{
+	struct sink *sink = &writer->sink;
+	struct file_section data = writer->header.data;
+	uint64_t features_size = sink->size - (data.offset + data.size);
+	struct stat status;
+	if (sink->file.path || fstat(sink->file.fd, &status) || (uint64_t)status.st_size < features_size)
+		return;
+	uint64_t end = last_boundary(writer, (uint64_t)status.st_size - features_size);
+	if (end == data.offset || ftruncate(sink->file.fd, (off_t)(end + features_size)))
+		return;
+	sink_rewind(sink, end);
+	error_free(finish_file(writer));
+}
+
 struct error *writer_finish(struct writer *writer)
 {
 	compress_waiting(writer);
-	if (!writer_is_pipe(writer))
-		TRY(finish_file(writer));
-	else if (writer->summary.size)
+	struct error *err = writer_is_pipe(writer) ? NULL : finish_file(writer);
+	if (err) {
+		finish_full_file(writer);
+		return err;
+	}
+	if (writer->summary.size)
 		writer_add(writer, writer->summary.data);
 	return sink_commit(&writer->sink);
 }
