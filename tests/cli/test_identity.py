@@ -66,6 +66,17 @@ def test_a_file_changed_during_perfs_recording_names_nothing(box: Sandbox, refer
 
 
 @pytest.mark.parametrize("evidence", [LATE_ID, INODE])
+@pytest.mark.parametrize("larger", ["app", "new"])
+def test_a_backdated_overwrite_is_told_by_the_size_of_its_code(box: Sandbox, reference_perf: str, evidence: list[str],
+                                                               larger: str) -> None:
+    (box / "more.c").write_text('void more(void) { __asm__(".skip 200000"); }')
+    for name, function in ("new", "never_ran"), ("app", "ran"):
+        box.spinner(name, function, "-Wl,-z,separate-code", *(["more.c"] if name == larger else []))
+    box.record(*evidence, "sh", "-c", f"./app {BRIEFLY}; cp -p new app", tool=reference_perf)
+    assert_refused(box, "not of the size that was mapped")
+
+
+@pytest.mark.parametrize("evidence", [LATE_ID, INODE])
 def test_a_file_made_during_perfs_recording_is_verified(box: Sandbox, reference_perf: str, evidence: list[str]) -> None:
     box.spinner("built", "ran")
     box.record(*evidence, "sh", "-c", f"cp built app; sleep 0.05; ./app {BRIEFLY}", tool=reference_perf)

@@ -82,6 +82,15 @@ def test_a_changed_file_is_refused_by_name(box: Sandbox, reference_perf: str, ch
     assert inject(box, "--buildid-mmap2", source="copy.data")[0].mapped_ids(program) == [""]
 
 
+def test_a_backdated_overwrite_is_told_by_the_late_id(box: Sandbox, reference_perf: str) -> None:
+    box.spinner("other", "never_ran")
+    program = box.spinner("app", "work")
+    box.record("--no-buildid-mmap", "-N", program, 40, tool=reference_perf)
+    box.shell("cp -p other app")
+    fixed, said = inject(box, "--buildid-mmap2")
+    assert fixed.mapped_ids(program) == [""] and f"'{program}': its build id is not the one" in said
+
+
 def test_a_path_or_a_late_id_is_no_proof(box: Sandbox) -> None:
     program = box.spinner("app", "work")
     made = Recording().mmap2(7, 0x1000, 0x1000, str(program)).mmap(7, 0x3000, 0x1000, str(program)).sample(7, 0x1010)
@@ -130,7 +139,8 @@ def test_id_records_go_to_hit_files_or_to_all(box: Sandbox, reference_perf: str,
 
     kept, _ = inject(box, "-B")
     assert kept.mapped_ids(program) == [box.build_id(program)] and not kept.mapped_ids(idle)
-    assert box.shares("-i", "out.data", tool=perf) == box.shares()
+    assert box.shares("-i", "out.data") == box.shares()
+    assert box.shares("-i", "out.data", tool=perf)["work"] == box.shares()["work"]
 
 
 def test_a_mapping_with_an_id_needs_no_record_and_is_kept(box: Sandbox, reference_perf: str) -> None:

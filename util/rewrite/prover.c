@@ -50,6 +50,7 @@ static struct verdict reach_verdict(struct prover *prover, uint32_t binary)
 		return (struct verdict){ .kind = VERDICT_HAS_NO_ID };
 
 	/* An id that was read later, by path, may be of a file that had taken the place of the mapped one. */
+	struct build_id late_id = identity.id;
 	if (identity.kind == BINARY_FILE) {
 		identity.id_source = ID_NONE;
 		identity.id = (struct build_id){ 0 };
@@ -59,6 +60,10 @@ static struct verdict reach_verdict(struct prover *prover, uint32_t binary)
 	verdict.id = found.id;
 	if ((found.code.fd < 0 && found.kallsyms.fd < 0) || found.unverified)
 		return (struct verdict){ .kind = VERDICT_REFUSED, .refusal = explain_refusal(&found, &identity) };
+	if (late_id.size && !build_id_matches(&late_id, &found.id))
+		return (struct verdict){ .kind = VERDICT_REFUSED,
+					 .refusal =
+						 xstrdup("its build id is not the one that the recording has for it") };
 	return found.id.size ? verdict : (struct verdict){ .kind = VERDICT_HAS_NO_ID };
 }
 

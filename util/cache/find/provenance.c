@@ -5,6 +5,7 @@
 
 #include <linux/magic.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 static bool has_birth_time(const struct statx *status)
 {
@@ -31,6 +32,38 @@ static bool refuse_as_newer(struct search *search, const struct candidate *candi
 		      order == TIME_AFTER ?
 			      "it was overwritten after it was mapped" :
 			      "it was written at about the time it was mapped, and may have changed since");
+}
+
+/* Is the recorded mapping what a loader would make of one of the file's code segments? */
+static bool mapping_fits(const struct identity *identity, const struct candidate *candidate)
+{
+	uint64_t page = (uint64_t)getpagesize(), end = identity->pgoff + identity->size;
+	/* From the start, a file may be mapped whole, or to reserve its addresses. */
+	if (!identity->executable || !identity->pgoff)
+		return true;
+	GElf_Phdr segment;
+	for (int index = 0; elf_file_next_segment(&candidate->elf, PT_LOAD, &index, &segment);) {
+		uint64_t segment_start = segment.p_offset - segment.p_offset % page;
+		uint64_t segment_end = ALIGN_UP(segment.p_offset + segment.p_filesz, page);
+		/* One that was there before the recording may have been split since it was made. */
+		if ((segment.p_flags & PF_X) &&
+		    (identity->mapped_time ? identity->pgoff == segment_start && end == segment_end :
+					     identity->pgoff >= segment_start && end <= segment_end))
+			return true;
+	}
+	return false;
+}
+
+/* `cp -p` moves only the ctime, as a link does. And an odd mapping alone may be the program's own doing. */
+static bool refuse_as_backdated(struct search *search, const struct candidate *candidate)
+{
+	const struct identity *identity = search->identity;
+	if (mapping_fits(identity, candidate) ||
+	    origin_order(search->origin, statx_time_ns(candidate->status.stx_ctime), identity->mapped_time) !=
+		    TIME_AFTER)
+		return false;
+	return !refuse(search, candidate->path,
+		       "it changed after it was mapped, and its code is not of the size that was mapped");
 }
 
 /* tmpfs hands its device and inode numbers out again, so only a file that is older than the mapping is the same. */
@@ -60,6 +93,8 @@ bool check_provenance(struct search *search, const struct candidate *candidate)
 	enum time_order order = identity->fate == FILE_CHANGED ? TIME_AFTER : order_of_writing(search, candidate);
 	if (order >= TIME_TOO_CLOSE)
 		return refuse_as_newer(search, candidate, order);
+	if (refuse_as_backdated(search, candidate))
+		return false;
 	search->found->unverified = order == TIME_PERHAPS_BEFORE || match == INODE_DIFFERS ||
 				    (match == INODE_SAME_NUMBER && number_may_be_reused(search, candidate));
 	return true;
@@ -78,5 +113,7 @@ bool disproves_late_id(struct search *search, const struct candidate *candidate)
 		return !refuse(search, candidate->path,
 			       "perf took the build id from it, but another file had been mapped");
 	enum time_order order = order_of_writing(search, candidate);
-	return order >= TIME_TOO_CLOSE && !refuse_as_newer(search, candidate, order);
+	if (order >= TIME_TOO_CLOSE)
+		return !refuse_as_newer(search, candidate, order);
+	return refuse_as_backdated(search, candidate);
 }
