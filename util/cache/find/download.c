@@ -1,6 +1,7 @@
 #include "download.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -13,12 +14,9 @@
 #define LIBRARY "libdebuginfod.so.1"
 #define BLANKS " \t\r\n"
 #define TIMEOUT_SECONDS "5"
-/* A failure that took this long was a wait, and not an answer. */
-#define SLOW_NS (NS_PER_SECOND * 9 / 10)
-/* Once one of several servers has kept us waiting, the others have this long to start sending. */
-#define IMPATIENCE_NS (NS_PER_SECOND / 2)
-
-enum { MAX_WAITS_WITH_SEVERAL_SERVERS = 3 };
+#define TOO_SLOW "no answer in time (DEBUGINFOD_TIMEOUT sets the seconds to wait)"
+/* A server that is up says at once that it lacks a file. */
+#define ROLL_CALL_NS (NS_PER_SECOND * 9 / 10)
 
 #define FUNCTIONS(X) X(begin) X(end) X(find_executable) X(find_debuginfo) X(find_source) X(set_progressfn)
 
@@ -28,16 +26,22 @@ struct library {
 #undef DECLARE
 };
 
-struct downloader {
-	char *urls;
-	bool several_servers;
+/* The library takes its servers from the environment, so there is one list for the process, however many ask. */
+static struct {
+	pthread_rwlock_t in_use; /* written only to change the environment */
 	pthread_mutex_t lock; /* of the rest */
+	char *given; /* the list as it was before any server was dropped */
+	struct string_list answering;
+	uint64_t timeout_ns, last_roll_call_ns;
+	bool warned;
+	const char *given_up; /* why; NULL until then */
+} servers = { .in_use = PTHREAD_RWLOCK_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/* Guarded by servers.lock. */
+struct downloader {
 	bool loaded;
 	struct library library;
 	VEC(debuginfod_client *) idle; /* each keeps its connections */
-	unsigned waits; /* since the last success */
-	bool impatient, warned;
-	const char *given_up; /* why; NULL until then */
 };
 
 struct transfer {
@@ -48,25 +52,38 @@ struct transfer {
 /* The library calls back on the thread that asked. */
 static _Thread_local struct transfer *current_transfer;
 
-struct downloader *downloader_new(const char *urls)
+static void export_servers(void)
 {
-	CLEANUP(freep) char *words = xstrdup(urls ?: "");
 	CLEANUP(outbuf_release) struct outbuf list = { 0 };
-	size_t count = 0;
+	VEC_FOR_EACH (url, &servers.answering)
+		outbuf_printf(&list, "%s%s", list.size ? " " : "", *url);
+	setenv("DEBUGINFOD_URLS", outbuf_text(&list), true);
+}
+
+static void set_servers(const char *urls)
+{
+	free(servers.given);
+	servers.given = xstrdup(urls);
+	servers.given_up = NULL;
+	string_list_release(&servers.answering);
+	CLEANUP(freep) char *words = xstrdup(urls);
 	for (char *rest = words, *url; (url = strsep(&rest, BLANKS));)
 		if (url[0])
-			outbuf_printf(&list, "%s%s", count++ ? " " : "", url);
-	if (!count)
-		return NULL;
-	struct downloader *downloader = xmalloc(sizeof(*downloader));
-	*downloader = (struct downloader){ .urls = xstrdup(outbuf_text(&list)),
-					   .several_servers = count > 1,
-					   .lock = PTHREAD_MUTEX_INITIALIZER };
-	if (!text_equal(getenv("DEBUGINFOD_URLS") ?: "", downloader->urls))
-		setenv("DEBUGINFOD_URLS", downloader->urls, true);
+			VEC_PUSH(&servers.answering, xstrdup(url));
+	export_servers();
 	setenv("DEBUGINFOD_TIMEOUT", TIMEOUT_SECONDS, false);
 	setenv("DEBUGINFOD_RETRY_LIMIT", "0", false);
-	return downloader;
+	long seconds = strtol(getenv("DEBUGINFOD_TIMEOUT") ?: "", NULL, 10);
+	servers.timeout_ns = seconds > 0 && seconds < INT32_MAX ? (uint64_t)seconds * NS_PER_SECOND : UINT64_MAX;
+}
+
+struct downloader *downloader_new(const char *urls)
+{
+	if (!urls || !urls[strspn(urls, BLANKS)])
+		return NULL;
+	if (!servers.given || !text_equal(servers.given, urls))
+		set_servers(urls);
+	return xcalloc(1, sizeof(struct downloader));
 }
 
 void downloader_free(struct downloader *downloader)
@@ -76,7 +93,6 @@ void downloader_free(struct downloader *downloader)
 	VEC_FOR_EACH (client, &downloader->idle)
 		downloader->library.end(*client);
 	VEC_RELEASE(&downloader->idle);
-	free(downloader->urls);
 	free(downloader);
 }
 
@@ -104,10 +120,10 @@ static debuginfod_client *take_client(struct downloader *downloader)
 {
 	if (!downloader->loaded && !load_library(&downloader->library)) {
 		log_warning("cannot download: %s; install libdebuginfod1", dlerror());
-		downloader->given_up = LIBRARY " is not installed";
+		servers.given_up = LIBRARY " is not installed";
 	}
 	downloader->loaded = true;
-	if (downloader->given_up)
+	if (servers.given_up)
 		return NULL;
 	if (downloader->idle.count)
 		return downloader->idle.items[--downloader->idle.count];
@@ -117,62 +133,98 @@ static debuginfod_client *take_client(struct downloader *downloader)
 	return client;
 }
 
-/* With the lock held. A refused connection costs nothing, so only a wait makes us stop asking. */
-static const char *take_failure(struct downloader *downloader, int number, bool slow)
+static int request(const struct library *library, debuginfod_client *client, enum download_kind kind,
+		   const struct build_id *id, const char *path, uint64_t deadline_ns, char **path_ret)
 {
-	bool waited = slow && (number != ENOENT || downloader->several_servers);
-	if (number == ENOENT && !waited)
-		return "no server has it";
-	const char *reason =
-		waited ? "no answer in time (DEBUGINFOD_TIMEOUT sets the seconds to wait)" : strerror(number);
-	if (!downloader->warned)
-		log_warning("cannot download from %s'%s': %s", downloader->several_servers ? "one of " : "",
-			    downloader->urls, reason);
-	downloader->warned = true;
-	downloader->impatient |= waited;
-	if (waited && (!downloader->several_servers || ++downloader->waits >= MAX_WAITS_WITH_SEVERAL_SERVERS))
-		downloader->given_up = reason;
-	return reason;
+	CLEANUP(outbuf_release) struct outbuf title = { 0 };
+	outbuf_string(&title, kind == DOWNLOAD_DEBUG_INFO ? "Downloading debug info of " : "Downloading ");
+	outbuf_safe(&title, path_base(path));
+	struct transfer transfer = { .deadline_ns = deadline_ns };
+	progress_init(&transfer.progress, outbuf_text(&title), 0);
+	current_transfer = &transfer;
+	int fd = kind == DOWNLOAD_SOURCE     ? library->find_source(client, id->bytes, id->size, path, path_ret) :
+		 kind == DOWNLOAD_EXECUTABLE ? library->find_executable(client, id->bytes, id->size, path_ret) :
+					       library->find_debuginfo(client, id->bytes, id->size, path_ret);
+	current_transfer = NULL;
+	progress_release(&transfer.progress);
+	return fd;
 }
 
-static int request(const struct library *library, debuginfod_client *client, enum download_kind kind,
-		   const struct build_id *id, const char *path, char **path_ret)
+/* The library remembers each miss, so the server is asked for an id that nobody has asked for: the time. */
+static bool answers(const struct library *library, debuginfod_client *client, const char *url)
 {
-	if (kind == DOWNLOAD_SOURCE)
-		return library->find_source(client, id->bytes, id->size, path, path_ret);
-	return (kind == DOWNLOAD_EXECUTABLE ? library->find_executable : library->find_debuginfo)(client, id->bytes,
-												  id->size, path_ret);
+	setenv("DEBUGINFOD_URLS", url, true);
+	uint64_t start = monotonic_ns();
+	struct build_id id = { .size = sizeof(start) };
+	memcpy(id.bytes, &start, sizeof(start));
+	int fd = request(library, client, DOWNLOAD_EXECUTABLE, &id, url, start + ROLL_CALL_NS, NULL);
+	fd_closep(&fd);
+	return monotonic_ns() - start < ROLL_CALL_NS;
+}
+
+/* With the lock held. The library does not say which server kept us waiting, so each is asked by itself. */
+static void drop_silent_servers(const struct library *library, debuginfod_client *client)
+{
+	struct string_list asked = servers.answering;
+	servers.answering = (struct string_list){ 0 };
+	pthread_rwlock_wrlock(&servers.in_use);
+	VEC_FOR_EACH (url, &asked)
+		if (asked.count > 1 && answers(library, client, *url))
+			VEC_PUSH(&servers.answering, xstrdup(*url));
+	/* One of them hangs on real files only. */
+	if (servers.answering.count == asked.count)
+		string_list_release(&servers.answering);
+	export_servers();
+	pthread_rwlock_unlock(&servers.in_use);
+	VEC_FOR_EACH (url, &asked)
+		if (!string_list_has(&servers.answering, *url))
+			log_warning("cannot download from '%s': " TOO_SLOW, *url);
+	string_list_release(&asked);
+	servers.given_up = servers.answering.count ? NULL : TOO_SLOW;
+	servers.last_roll_call_ns = monotonic_ns();
+}
+
+/* With the lock held. A refused connection costs nothing, so only a wait makes us stop asking. */
+static const char *take_failure(const struct library *library, debuginfod_client *client, int number, uint64_t start,
+				uint64_t end)
+{
+	/* One server's "not found" can hide another's timeout. */
+	if (number == ETIME || end - start >= servers.timeout_ns) {
+		if (start > servers.last_roll_call_ns)
+			drop_silent_servers(library, client);
+		return TOO_SLOW;
+	}
+	if (number == ENOENT)
+		return "no server has it";
+	if (!servers.warned)
+		log_warning("cannot download from %s'%s': %s", servers.answering.count > 1 ? "one of " : "",
+			    getenv("DEBUGINFOD_URLS"), strerror(number));
+	servers.warned = true;
+	return strerror(number);
 }
 
 struct download download(struct downloader *downloader, enum download_kind kind, const struct build_id *id,
 			 const char *path)
 {
-	pthread_mutex_lock(&downloader->lock);
+	pthread_mutex_lock(&servers.lock);
 	debuginfod_client *client = take_client(downloader);
-	struct download result = { .fd = -1, .failure = downloader->given_up ?: "the client cannot start" };
+	struct download result = { .fd = -1, .failure = servers.given_up ?: "the client cannot start" };
 	uint64_t start = monotonic_ns();
-	struct transfer transfer = { .deadline_ns = downloader->impatient ? start + IMPATIENCE_NS : 0 };
-	pthread_mutex_unlock(&downloader->lock);
+	if (client)
+		pthread_rwlock_rdlock(&servers.in_use);
+	pthread_mutex_unlock(&servers.lock);
 	if (!client)
 		return result;
+	int fd = request(&downloader->library, client, kind, id, path, 0, &result.path);
+	uint64_t end = monotonic_ns();
+	pthread_rwlock_unlock(&servers.in_use);
 
-	CLEANUP(outbuf_release) struct outbuf title = { 0 };
-	outbuf_string(&title, kind == DOWNLOAD_DEBUG_INFO ? "Downloading debug info of " : "Downloading ");
-	outbuf_safe(&title, path_base(path));
-	progress_init(&transfer.progress, outbuf_text(&title), 0);
-	current_transfer = &transfer;
-	int fd = request(&downloader->library, client, kind, id, path, &result.path);
-	current_transfer = NULL;
-	progress_release(&transfer.progress);
-
-	pthread_mutex_lock(&downloader->lock);
-	VEC_PUSH(&downloader->idle, client);
-	if (fd >= 0) {
+	pthread_mutex_lock(&servers.lock);
+	if (fd >= 0)
 		result.fd = fd;
-		downloader->waits = 0;
-	} else {
-		result.failure = take_failure(downloader, -fd, monotonic_ns() - start > SLOW_NS);
-	}
-	pthread_mutex_unlock(&downloader->lock);
+	else
+		result.failure = take_failure(&downloader->library, client, -fd, start, end);
+	VEC_PUSH(&downloader->idle, client);
+	pthread_mutex_unlock(&servers.lock);
 	return result;
 }
