@@ -135,6 +135,8 @@ def test_a_silent_server_is_waited_for_once(box: Sandbox, server: Server) -> Non
     record_elsewhere(box, [f"{number:02x}" * 20 for number in range(1, 21)])
     assert box.idperf("report", "--stdio").stderr.count("cannot download") == 1
     assert len(server.requests) == 1
+    box.idperf("diff", "perf.data", "perf.data")
+    assert len(server.requests) == 2
 
 
 def test_a_silent_server_does_not_hide_a_live_one(box: Sandbox, server: Server) -> None:
@@ -142,8 +144,10 @@ def test_a_silent_server_does_not_hide_a_live_one(box: Sandbox, server: Server) 
     build_id = box.build_id(box.spinner("app", "ran"))
     box.run("install", "-D", "app", f"served/buildid/{build_id}/executable")
     box.env.update(DEBUGINFOD_TIMEOUT="1", IDPERF_THREADS="1", DEBUGINFOD_URLS=f"{server.url} file://{box / 'served'}")
-    record_elsewhere(box, ["ab" * 20, build_id])
-    assert "ran" in box.shares()
+    record_elsewhere(box, [*(f"{number:02x}" * 20 for number in range(1, 9)), build_id])
+    result = box.idperf("report", "--stdio")
+    assert "] ran" in result.stdout and result.stderr.count(f"cannot download from '{server.url}'") == 1
+    assert len(server.requests) == 2
 
 
 def test_ctrl_c_ends_a_download(box: Sandbox, server: Server) -> None:
@@ -161,3 +165,14 @@ def test_the_client_is_not_even_loaded_without_a_server(box: Sandbox, tmp_path: 
     box.env["LD_DEBUG"] = "files"
     assert "libdebuginfod" not in box.idperf("report", "--stdio").stderr
     assert "libdebuginfod" in box.idperf("report", "--stdio", f"--debuginfod=file://{tmp_path}").stderr
+
+
+def test_caching_a_recording_fetches_the_lines_of_a_local_binary(box: Sandbox, server: Server) -> None:
+    need("objdump")
+    build_id = box.build_id(box.spinner("app", "ran"))
+    box.shell("objcopy --only-keep-debug app app.dbg; strip --strip-debug app")
+    server.files = {f"/buildid/{build_id}/debuginfo": (box / "app.dbg").read_bytes()}
+    box.record("./app", "40")
+    box.idperf("buildid-cache", "-a", "perf.data")
+    assert f"/buildid/{build_id}/executable" not in server.requests
+    assert "sum++" in box.idperf("annotate", "--no-debuginfod", "ran").stdout

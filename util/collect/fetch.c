@@ -63,16 +63,16 @@ static void find_and_store(struct finder *finder, const struct collected *binary
 		file->problem = explain_absence(&found, &binary->identity);
 }
 
-/* Servers are asked for what is missing, and for symbols that a local file lacks; not for mere source lines. */
+/* Servers are asked for whatever is not here, except that a kallsyms stands in for a kernel's huge debug file. */
 static void fetch_one(void *context, size_t index)
 {
 	struct fetch *fetch = context;
 	struct fetched *file = &fetch->list->items[index];
 	for (size_t i = 0; i < file->identities && !file->entries.count; i++) {
 		find_and_store(fetch->local, &file->binary[i], FIND_DEBUG_INFO, file);
-		if (fetch->remote)
-			find_and_store(fetch->remote, &file->binary[i],
-				       file->entries.count ? FIND_SYMBOLS : FIND_DEBUG_INFO, file);
+		bool has_kernel = file->entries.count && file->binary[i].identity.kind == BINARY_KERNEL;
+		if (fetch->remote && !has_kernel)
+			find_and_store(fetch->remote, &file->binary[i], FIND_DEBUG_INFO, file);
 	}
 	uint64_t done = ++fetch->done;
 	progress_update(&fetch->progress, done);
