@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "base/console.h"
+#include "collect/unpack.h"
 #include "view/annotate.h"
 #include "view/dump.h"
 
@@ -119,6 +120,7 @@ static struct error *run(int argc, char **argv, const struct context *context)
 	TRY(parse_arguments(&command, argc, argv));
 	struct console console;
 	if (command.dump) {
+		TRY(archive_open_input(&command.profile.replay.input, NULL));
 		console_open(&console, context->allow_pager);
 		return console_close(&console, dump_print(&command.profile.replay.input, &console.out));
 	}

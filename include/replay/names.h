@@ -77,6 +77,7 @@ bool names_are_loaded(const struct names *names, uint32_t binary);
 
 /* As names_symbols(), with a debug file looked up for this binary even if the options need none. */
 struct symbols *names_debug_symbols(struct names *names, uint32_t binary);
+const struct found *names_debug_found(struct names *names, uint32_t binary);
 
 /* Has anything above asked for this binary's names? */
 bool names_needed(const struct names *names, uint32_t binary);

@@ -252,6 +252,26 @@ def test_vmlinux_and_modules(box: Sandbox) -> None:
     assert rows(listing)[2][0].strip() == "100.00" and HOT_LINE in listing
     assert re.search(r"call +<rand>", listing) and "# <counter>" in listing
 
+    # As on a laptop that has only the names, from an archive.
+    kallsyms = box.cache / "[kernel.kallsyms]" / box.build_id(vmlinux) / "kallsyms"
+    link = box.cache / ".build-id" / box.build_id(vmlinux)[:2] / box.build_id(vmlinux)[2:]
+    for folder in kallsyms.parent, link.parent:
+        folder.mkdir(parents=True)
+    link.symlink_to(Path("../..") / kallsyms.parent.relative_to(box.cache))
+    kallsyms.write_text(box.run("nm", "-n", "--defined-only", vmlinux).stdout)
+    box.run("install", "-D", vmlinux, f"served/buildid/{box.build_id(vmlinux)}/debuginfo")
+    vmlinux.unlink()
+    assert "only kallsyms is at hand" in box.idperf("annotate", "warm_loop", status=1).stderr
+    assert box.idperf("annotate", f"--debuginfod=file://{box / 'served'}", "warm_loop").stdout == kernel
+
+
+@pytest.mark.parametrize("symbol", [["hot_loop"], []])
+def test_it_says_where_it_looked_for_a_binary(box: Sandbox, app: Path, symbol: list[str]) -> None:
+    build_id = box.build_id(app)
+    app.unlink()
+    complaint = box.idperf("annotate", *symbol, status=1).stderr
+    assert re.search(f"with build id {build_id} was not found; tried .*'{app}'.*/usr/lib/debug", complaint)
+
 
 def test_llvm_objdump(box: Sandbox, app: Path) -> None:
     need("llvm-objdump")

@@ -394,6 +394,11 @@ struct symbols *names_debug_symbols(struct names *names, uint32_t binary)
 	return binary_with_debug_info(loaded(names, binary))->symbols;
 }
 
+const struct found *names_debug_found(struct names *names, uint32_t binary)
+{
+	return &binary_with_debug_info(loaded(names, binary))->found;
+}
+
 bool names_needed(const struct names *names, uint32_t binary)
 {
 	return binary < names->binaries.count && names->binaries.items[binary].representative != NO_INDEX;

@@ -1,9 +1,12 @@
 #include "instruction.h"
 #include "interleave.h"
+#include "lookup.h"
 
 #include "base/pool.h"
 
 struct annotated_binary {
+	const struct found *found;
+	struct symbols *symbols;
 	struct code_file *file; /* NULL unless it is an ELF file */
 	struct sources sources;
 };
@@ -70,7 +73,12 @@ static struct annotated_binary *open_binary(struct annotator *annotator, uint32_
 		const struct profile *profile = annotator->profile;
 		const struct found *found = names_found(profile->names, number);
 		struct symbols *symbols = names_symbols(profile->names, number);
-		*slot = xcalloc(1, sizeof(**slot));
+		/* A kallsyms is enough for names, so no server has yet been asked for the code. */
+		if (found->kallsyms.fd >= 0) {
+			found = names_debug_found(profile->names, number);
+			symbols = names_debug_symbols(profile->names, number);
+		}
+		*slot = xmemdup(&(struct annotated_binary){ .found = found, .symbols = symbols }, sizeof(**slot));
 		(*slot)->file = symbols ? code_file_new(found, symbols) : NULL;
 		(*slot)->sources = (struct sources){
 			.options = &annotator->options,
@@ -89,27 +97,20 @@ static uint32_t first_entry_of(const struct annotator *annotator, uint32_t funct
 
 static struct error *explain_missing_code(const struct identity *identity, const struct found *found)
 {
-	CLEANUP(outbuf_release) struct outbuf tried = { 0 };
-	VEC_FOR_EACH (attempt, &found->attempts) {
-		if (!attempt->refusal)
-			continue;
-		outbuf_printf(&tried, "%s'%s'", tried.size ? ", " : "; tried ", attempt->path);
-		if (!attempt->absent)
-			outbuf_printf(&tried, " (%s)", attempt->refusal);
-	}
-	const struct build_id *id = identity->id.size ? &identity->id : &found->id;
-	CLEANUP(freep)
-	char *with_id = id->size ? xasprintf(" with build id %s", build_id_format(id).text) : xstrdup("");
+	CLEANUP(freep) char *with_id = lookup_describe_id(identity, found);
+	CLEANUP(freep) char *tried = lookup_describe_attempts(found);
+	const char *at_hand = found->kallsyms.fd >= 0 ? "kallsyms" : "a debug file";
 	switch (identity->kind) {
 	case BINARY_KERNEL:
 		return error_new(ERROR_NOT_FOUND,
-				 "only kallsyms is at hand, which has no code: a vmlinux%s is needed (give it with -k, "
+				 "only %s is at hand, which has no code: a vmlinux%s is needed (give it with -k, "
 				 "install the kernel's debug package, or set DEBUGINFOD_URLS)%s",
-				 with_id, outbuf_text(&tried));
+				 at_hand, with_id, tried);
 	case BINARY_MODULE:
 		return error_new(ERROR_NOT_FOUND,
-				 "only kallsyms is at hand, which has no code: the module's file%s is needed%s",
-				 with_id, outbuf_text(&tried));
+				 "only %s is at hand, which has no code: the module's file%s is needed (add it with "
+				 "'idperf buildid-cache -a FILE', or set DEBUGINFOD_URLS)%s",
+				 at_hand, with_id, tried);
 	case BINARY_JIT:
 		return error_new(ERROR_NOT_FOUND, "a perf map has no code: have the runtime write a jitdump (node "
 						  "--perf-prof, java -agentpath:libperf-jvmti.so)");
@@ -118,7 +119,7 @@ static struct error *explain_missing_code(const struct identity *identity, const
 	default:
 		return error_new(ERROR_NOT_FOUND,
 				 "only a debug file is at hand, which has no code: the binary%s was not found%s",
-				 with_id, outbuf_text(&tried));
+				 with_id, tried);
 	}
 }
 
@@ -138,6 +139,14 @@ static bool read_jit_code(struct symbols *symbols, uint32_t version, uint16_t ma
 		.section_name = ".text",
 	};
 	return true;
+}
+
+static bool read_file_code(const struct annotated_binary *binary, uint64_t offset, struct function_code *ret)
+{
+	/* Where the name came from kallsyms, the file knows the function's section and true size. */
+	struct symbol own;
+	return symbols_find(binary->symbols, offset, 0, &own) && own.offset == offset &&
+	       code_file_read(binary->file, &own, ret);
 }
 
 static void add_instructions(struct annotation *annotation, const struct listing *listing,
@@ -250,7 +259,8 @@ struct error *annotator_annotate(struct annotator *annotator, uint32_t function,
 	struct names *names = profile->names;
 	const struct function named = *names_function(names, function);
 	struct catalog *catalog = replay_catalog(profile->replay);
-	struct code_file *file = open_binary(annotator, named.binary)->file;
+	struct annotated_binary *binary = open_binary(annotator, named.binary);
+	struct code_file *file = binary->file;
 	uint32_t entry = first_entry_of(annotator, function);
 	uint32_t version =
 		entry == NO_INDEX ? 0 : replay_frame(profile->replay, profile->entries.items[entry].leaf)->version;
@@ -258,9 +268,9 @@ struct error *annotator_annotate(struct annotator *annotator, uint32_t function,
 	CLEANUP(preparation_release)
 	struct preparation work = { .annotator = annotator, .function = &named, .version = version };
 	struct function_code *code = &work.code;
-	if (file ? !code_file_read(file, &named.symbol, code) :
-		   !read_jit_code(names_symbols(names, named.binary), version, catalog_machine(catalog), code))
-		return explain_missing_code(catalog_identity(catalog, named.binary), names_found(names, named.binary));
+	if (file ? !read_file_code(binary, named.symbol.offset, code) :
+		   !read_jit_code(binary->symbols, version, catalog_machine(catalog), code))
+		return explain_missing_code(catalog_identity(catalog, named.binary), binary->found);
 	pool_run(PREPARATION_STEPS, prepare, &work);
 	TRY(work.listing_error);
 
@@ -280,8 +290,7 @@ struct error *annotator_annotate(struct annotator *annotator, uint32_t function,
 			 xasprintf("'%s' is unverified: the recording cannot prove that this is the code that ran",
 				   annotation->binary_path));
 	if (work.symbols_with_lines)
-		interleave_source(annotation, &open_binary(annotator, named.binary)->sources, work.symbols_with_lines,
-				  named.symbol.offset, version);
+		interleave_source(annotation, &binary->sources, work.symbols_with_lines, named.symbol.offset, version);
 	if (!annotator->options.no_lines && !annotation->file)
 		VEC_PUSH(&annotation->notes,
 			 xasprintf("no source lines for code in '%s': no debug info was found for it",

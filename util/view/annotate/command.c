@@ -8,6 +8,8 @@
 
 /* Without a symbol or a limit, this many functions are shown for each event. */
 #define DEFAULT_FUNCTION_COUNT 20
+/* For no more than these is each place listed; buildid-list --explain has all. */
+#define MAX_MISSING_BINARIES 5
 
 struct ranked_function {
 	uint32_t function;
@@ -216,6 +218,26 @@ static void print_messages(const struct session *session, bool with_caveats)
 			 session->left_out);
 }
 
+/* The function that was wanted may be in one of these. */
+static void print_missing_binaries(const struct profile *profile)
+{
+	struct catalog *catalog = replay_catalog(profile->replay);
+	size_t room = MAX_MISSING_BINARIES;
+	for (uint32_t binary = 0; room && binary < catalog_count(catalog); binary++) {
+		const struct identity *identity = catalog_identity(catalog, binary);
+		if (!names_problem(profile->names, binary) || names_representative(profile->names, binary) != binary ||
+		    identity->kind == BINARY_JIT)
+			continue;
+		const struct found *found = names_found(profile->names, binary);
+		if (found->code.fd >= 0 || found->debug.fd >= 0)
+			continue;
+		CLEANUP(freep) char *with_id = lookup_describe_id(identity, found);
+		CLEANUP(freep) char *tried = lookup_describe_attempts(found);
+		log_error("the binary '%s'%s was not found%s", identity->path, with_id, tried);
+		room--;
+	}
+}
+
 static struct error *explain_nothing_shown(const struct session *session)
 {
 	const struct profile *profile = session->profile;
@@ -241,6 +263,7 @@ struct error *annotate_print(const struct profile *profile, const struct annotat
 	struct error *err = options->symbol ? choose_by_name(&session) : NULL;
 	if (err) {
 		print_messages(&session, true);
+		print_missing_binaries(profile);
 		return err;
 	}
 	session.annotator = annotator_new(profile, &options->annotator);
@@ -252,5 +275,7 @@ struct error *annotate_print(const struct profile *profile, const struct annotat
 	}
 	TRY(outbuf_flush(out));
 	print_messages(&session, !options->symbol);
+	if (!session.shown && !options->symbol)
+		print_missing_binaries(profile);
 	return session.shown ? NULL : explain_nothing_shown(&session);
 }

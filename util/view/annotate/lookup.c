@@ -29,14 +29,17 @@ static bool is_versioned(const char *shown, const char *name)
 	return starts_with(shown, name) && shown[strlen(name)] == '@' && !ends_with(shown, "@plt");
 }
 
-static void find_by_name(struct names *names, const char *name, const struct function_list *sampled,
+/* Only functions whose raw name has `part` in it are demangled. */
+static void find_by_name(struct names *names, const char *name, const char *part, const struct function_list *sampled,
 			 struct function_list *ret)
 {
 	CLEANUP(outbuf_release) struct outbuf scratch = { 0 };
 	VEC_FOR_EACH (function, sampled) {
+		const char *raw = names_function(names, *function)->symbol.name;
+		if (!strstr(raw, part))
+			continue;
 		const char *shown = names_function_name(names, *function);
-		if (text_equal(shown, name) || is_versioned(shown, name) ||
-		    demangles_to(names_function(names, *function)->symbol.name, name, &scratch))
+		if (text_equal(shown, name) || is_versioned(shown, name) || demangles_to(raw, name, &scratch))
 			VEC_PUSH(ret, *function);
 	}
 }
@@ -128,11 +131,34 @@ static bool is_filtered_out(const struct profile *profile, const char *name)
 	return false;
 }
 
+char *lookup_describe_id(const struct identity *identity, const struct found *found)
+{
+	const struct build_id *id = identity->id.size ? &identity->id : &found->id;
+	return id->size ? xasprintf(" with build id %s", build_id_format(id).text) : xstrdup("");
+}
+
+char *lookup_describe_attempts(const struct found *found)
+{
+	struct outbuf tried = { 0 };
+	VEC_FOR_EACH (attempt, &found->attempts) {
+		if (!attempt->refusal)
+			continue;
+		outbuf_printf(&tried, "%s'%s'", tried.size ? ", " : "; tried ", attempt->path);
+		if (!attempt->absent)
+			outbuf_printf(&tried, " (%s)", attempt->refusal);
+	}
+	outbuf_text(&tried);
+	return tried.data;
+}
+
 struct error *lookup_keep_named(const struct profile *profile, const char *name, struct function_list *sampled)
 {
 	struct names *names = profile->names;
 	struct function_list found = { 0 };
-	find_by_name(names, name, sampled, &found);
+	CLEANUP(freep) char *identifier = lookup_identifier(name);
+	find_by_name(names, name, identifier, sampled, &found);
+	if (!found.count)
+		find_by_name(names, name, "", sampled, &found);
 
 	uint32_t holder = NO_INDEX;
 	bool some_lack_names = false;

@@ -17,3 +17,7 @@ char *lookup_identifier(const char *name);
  */
 MUST_CHECK struct error *lookup_keep_named(const struct profile *profile, const char *name,
 					   struct function_list *sampled);
+
+/* For messages: " with build id ID" and "; tried PLACES", or else nothing. The caller frees them. */
+char *lookup_describe_id(const struct identity *identity, const struct found *found);
+char *lookup_describe_attempts(const struct found *found);
