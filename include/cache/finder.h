@@ -46,6 +46,7 @@ struct found {
 	bool foreign; /* `code` came from another mount namespace */
 	bool unverified; /* nothing in the recording could prove it */
 	struct build_id id; /* of what was accepted */
+	struct build_id kernel_id; /* of a vdso that is known by its kernel alone */
 	struct hash128 process_key; /* of JIT files that the recorder did not capture */
 	const char *cause, *advice; /* for found_explain(); either may be NULL */
 	VEC(struct attempt) attempts;

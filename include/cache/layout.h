@@ -19,6 +19,7 @@ enum store_role {
 	STORE_DEBUG,
 	STORE_VDSO,
 	STORE_KALLSYMS,
+	STORE_KERNEL_VDSO, /* in a kernel's entry, for recordings that give the vdso no id */
 	STORE_JIT, /* a JIT map or jitdump that the recorder captured, keyed by its content hash alone */
 	STORE_LATE_MAP, /* ones that were found afterwards, keyed by a hash that stands for their process */
 	STORE_LATE_DUMP,

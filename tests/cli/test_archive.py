@@ -11,6 +11,7 @@ from typing import Iterable, Union
 import pytest
 
 from harness import IDPERF, Sandbox, need, need_root, wait_until
+from perfdata import KERNEL, Recording
 
 # Runs a copy of a loop from anonymous memory, and takes its map file away when it is done.
 JIT_SOURCE = r"""
@@ -88,6 +89,7 @@ def test_every_reading_command_takes_the_one_file(box: Sandbox) -> None:
     assert hottest(box, *trip) == "travelling"
     assert "sum++" in box.idperf("annotate", "--stdio", *trip, "travelling").stdout
     assert "travelling" in box.idperf("script", *trip).stdout
+    assert "PERF_RECORD_SAMPLE" in box.idperf("annotate", "-D", *trip).stdout
     assert "cpu-clock" in box.idperf("evlist", *trip).stdout
     assert build_id in box.idperf("buildid-list", *trip).stdout
     assert "travelling" in box.idperf("diff", "trip.tar.zst", "trip.tar.zst").stdout
@@ -207,6 +209,31 @@ def test_kernel_names_and_the_vmlinux_travel_unless_turned_off(box: Sandbox) -> 
     assert kernel_files("--ignore-vmlinux") == {"kallsyms"}
     (box.home / ".perfconfig").write_text("[symbol]\ncache_vmlinux = off\n")
     assert kernel_files() == {"kallsyms"}
+
+
+def test_a_vdso_without_an_id_travels_with_its_kernel(box: Sandbox) -> None:
+    def record_on(kernel: str, name: str) -> None:
+        made = Recording().mmap2(-1, 0xffffffff81000000, 1 << 20, "[kernel.kallsyms]_text", pgoff=0xffffffff81000000,
+                                 build_id=kernel, mode=KERNEL).mmap2(7, 1 << 40, 0x2000, "[vdso]")
+        for offset in range(0, 0x2000, 8):
+            made.sample(7, (1 << 40) + offset)
+        (box / name).write_bytes(made.file())
+
+    running, other = box.idperf("buildid-list", "-k").stdout.strip(), "ab" * 20
+    record_on(running, "perf.data")
+    names = box.shares()
+    assert any("clock_gettime" in name for name in names)
+    assert "warning" not in box.idperf("archive", "-o", "here.tar").stderr
+    move_to_other_machine(box)
+    # No other kernel can be booted here, so the archive is made out to be from one.
+    with tarfile.open(box / "here.tar") as packed:
+        write_tar(box / "there.tar", [(member.name.replace(running, other), content.read()) for member in packed
+                                      if member.isfile() and (content := packed.extractfile(member))])
+    record_on(other, "perf.data")
+    assert box.shares() != names
+    box.idperf("archive", "--unpack", "there.tar")
+    assert box.shares() == names
+    box.idperf("buildid-cache", "--verify")
 
 
 def test_directory_recording_travels(box: Sandbox, reference_perf: str) -> None:

@@ -56,6 +56,8 @@ struct error *content_check(int fd, enum store_role role, const struct entry_key
 		return check_debug_file(fd, key);
 	case STORE_KALLSYMS:
 		return check_kallsyms(fd);
+	case STORE_KERNEL_VDSO:
+		return elf_read_build_id(fd, &(struct build_id){ 0 });
 	default:
 		return NULL; /* a JIT file found after the recording: nothing vouches for its content */
 	}

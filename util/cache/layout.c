@@ -24,9 +24,8 @@ enum {
 	USE_RESOLUTION_SECONDS = 60,
 };
 
-static const char *const ROLE_NAMES[STORE_ROLE_COUNT] = {
-	"elf", "debug", "vdso", "kallsyms", "jit", "jitmap", "jitdump"
-};
+static const char *const ROLE_NAMES[STORE_ROLE_COUNT] = { "elf",	 "debug", "vdso",   "kallsyms",
+							  "kernel-vdso", "jit",	  "jitmap", "jitdump" };
 
 const char *layout_role_name(enum store_role role)
 {

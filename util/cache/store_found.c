@@ -101,6 +101,16 @@ static struct error *keep_kallsyms(const struct storing *storing)
 					    NULL;
 }
 
+static struct error *keep_kernel_vdso(const struct storing *storing)
+{
+	const struct found *found = storing->found;
+	struct store_entry entry = { .role = STORE_KERNEL_VDSO,
+				     .path = LAYOUT_KERNEL,
+				     .fingerprint.id = found->kernel_id,
+				     .mode = S_IRUSR | S_IRGRP | S_IROTH };
+	return found->kernel_id.size ? keep(storing, entry, &found->code, false) : NULL;
+}
+
 static struct error *keep_jit(const struct storing *storing, enum jit_format format, const struct found_file *file)
 {
 	if (file->fd < 0)
@@ -125,5 +135,6 @@ struct error *store_found(struct finder *finder, const struct identity *identity
 		return error_first(keep_jit(&storing, JIT_MAP, &found->code),
 				   keep_jit(&storing, JIT_DUMP, &found->debug));
 	TRY(keep_kallsyms(&storing));
+	TRY(keep_kernel_vdso(&storing));
 	return identity->kind != BINARY_KERNEL || finder->options.cache_vmlinux ? keep_elf_files(&storing) : NULL;
 }

@@ -245,7 +245,8 @@ static bool report_gaps(const struct fetched *file, uint64_t total_samples)
 			    id.size ? " " : "", identity->path, share, file->problem);
 		return false;
 	}
-	if (!id.size && identity->kind != BINARY_JIT && identity->fate != FILE_FINGERPRINTED)
+	bool known_by_kernel = identity->kind == BINARY_VDSO && file->binary->origin.kernel_id.size;
+	if (!id.size && !known_by_kernel && identity->kind != BINARY_JIT && identity->fate != FILE_FINGERPRINTED)
 		log_warning("the recording has no build id for %s (%.2f%% of the samples), so another machine cannot "
 			    "recognize it; 'idperf inject --buildid-mmap2' adds one",
 			    identity->path, share);
@@ -302,7 +303,7 @@ struct error *archive_pack(const struct pack_options *given)
 		packed += report_gaps(file, collection.samples);
 		VEC_FOR_EACH (entry, &file->entries)
 			add_entry(&manifest, finder->cache_directory, *entry,
-				  file->binary->identity.kind != BINARY_KERNEL || finder->cache_vmlinux);
+				  !starts_with(*entry, LAYOUT_KERNEL) || finder->cache_vmlinux);
 	}
 	if (!manifest.items.count)
 		return error_new(ERROR_NOT_FOUND, "there is nothing to pack for '%s': %s", options->replay.input.path,

@@ -279,6 +279,18 @@ static bool ran_with_our_vdso(const struct search *search)
 	       (search->origin->same_boot || is_running_kernel(&search->origin->kernel_id));
 }
 
+static bool find_vdso_of_kernel(struct search *search)
+{
+	struct entry_key kernel = { .id = search->origin->kernel_id };
+	CLEANUP(cached_files_release) struct cached_files files = list_cached(search, &kernel, STORE_KERNEL_VDSO);
+	CANDIDATE(candidate);
+	VEC_FOR_EACH (file, &files)
+		if (open_cached(search, file, true, &candidate) && !candidate.foreign &&
+		    candidate.elf.is_64_bit == (search->identity->start > UINT32_MAX))
+			return accept_candidate(search, &candidate, &search->code);
+	return false;
+}
+
 /* The kernel patches its code to suit the processor, so a vdso is known by its id alone. */
 void find_vdso(struct search *search)
 {
@@ -290,6 +302,9 @@ void find_vdso(struct search *search)
 		    (search->id.size ? check_id(search, &own) : ran_with_our_vdso(search)))
 			accept_candidate(search, &own, &search->code);
 	}
+	if (!search->id.size && search->identity->fate != FILE_UNREADABLE && !search->identity->guest &&
+	    (search->code.fd >= 0 || find_vdso_of_kernel(search)))
+		search->found->kernel_id = search->origin->kernel_id;
 	if (search->code.fd < 0)
 		search->found->cause =
 			search->id.size ? "it is not this kernel's vdso, and is not in the cache" :
