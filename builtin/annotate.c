@@ -47,6 +47,7 @@ static struct error *parse_arguments(struct annotate_command *command, int argc,
 	struct annotator_options *annotator = &annotate->annotator;
 	struct annotate_style *style = &annotate->style;
 	struct profile_options *profile = &command->profile;
+	profile->merge_threads = true;
 	// clang-format off
 	const struct cli_option options[] = {
 		INPUT_OPTIONS(&profile->replay.input),

@@ -46,6 +46,7 @@ static struct error *parse_options(int argc, char **argv, struct request *reques
 	if (request->format == FORMAT_PPROF && text_equal(request->output, "-") && isatty(STDOUT_FILENO))
 		return error_new(ERROR_USAGE, "pprof is binary: name a file with -o, such as -o profile.pb.gz");
 	profile->names.lines = request->format == FORMAT_PPROF;
+	profile->merge_threads = request->format == FORMAT_FOLDED;
 	return NULL;
 }
 

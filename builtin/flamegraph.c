@@ -41,6 +41,7 @@ static struct error *draw(const struct request *request, struct outbuf *out)
 	bool svg = suffix && strcasecmp(suffix, ".svg") == 0;
 	struct profile_options options = request->profile;
 	options.names.lines = !svg;
+	options.merge_threads = svg;
 	struct profile_options baseline_options = request->profile;
 	baseline_options.replay.input.path = request->baseline;
 

@@ -11,6 +11,8 @@
 
 enum colour_mode { COLOUR_ALWAYS, COLOUR_NEVER, COLOUR_AUTO };
 
+#include <unistd.h>
+
 struct request {
 	struct report_options report;
 	bool stat, dump, header, header_only, full_info;
@@ -100,7 +102,10 @@ static struct error *run(const struct request *request)
 	if (request->header_only || request->stat || request->dump)
 		return print_records(request);
 	CLEANUP(report_freep) struct report *report = NULL;
-	TRY(report_load(&request->report, &report));
+	struct report_options options = request->report;
+	/* The browser can zoom into a thread. */
+	options.profile.merge_threads = !request->tui && (request->stdio || !isatty(STDOUT_FILENO));
+	TRY(report_load(&options, &report));
 	struct error *err = show_report(request, report);
 	report_print_caveats(report);
 	return err;

@@ -12,6 +12,7 @@ struct profile_options {
 	struct filter_options filter;
 	bool stacks; /* otherwise an entry's stack is just its leaf */
 	bool inlines_without_stacks; /* with `stacks`: keep `names.inlines` even if the recording has no stacks */
+	bool merge_threads; /* the first thread of each name stands for all, unless the filter asks for some */
 	bool by_cpu, by_cgroup; /* otherwise those are not told apart */
 };
 

@@ -4,7 +4,7 @@
 #include "binaries.h"
 #include "machine.h"
 
-enum { FRAME_CACHE_SIZE = 1 << 15, MAX_UNWOUND_FRAMES = 8192 };
+enum { FRAME_CACHE_SIZE = 1 << 15, MAX_UNWOUND_FRAMES = 8192, FETCH_DISTANCE = 12 };
 
 /* Direct-mapped, in front of the address spaces and the frame table. */
 struct cached_frame {
@@ -30,6 +30,7 @@ struct replay {
 	VEC(struct frame) frames;
 	struct index_table frame_table;
 	struct cached_frame *frame_cache;
+	uint32_t fetched_hashes[FETCH_DISTANCE / 2], fetch_step;
 	VEC(uint32_t) stack; /* what replay_stack() returned last */
 	VEC(uint64_t) stack_addresses;
 	struct unwound_frame *unwound;
@@ -38,3 +39,6 @@ struct replay {
 
 	struct replay_totals totals;
 };
+
+/* Asks for the memory that a record, FETCH_DISTANCE ahead of the present one, will need to find its leaf. */
+void replay_fetch_ahead(struct replay *replay, const struct record *record);

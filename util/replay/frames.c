@@ -3,14 +3,19 @@
 
 #include <time.h>
 
-static uint32_t intern_frame(struct replay *replay, struct frame frame)
+static uint64_t hash_frame(struct frame frame)
 {
 	uint64_t words[2];
 	_Static_assert(sizeof(words) == sizeof(frame), "a frame has no padding, so it hashes and compares as bytes");
 	memcpy(words, &frame, sizeof(words));
-	uint64_t hash = hash_pair(words[0], words[1]);
+	return hash_pair(words[0], words[1]);
+}
+
+static uint32_t intern_frame(struct replay *replay, struct frame frame)
+{
+	uint64_t hash = hash_frame(frame);
 	INDEX_TABLE_FOR_EACH (index, &replay->frame_table, hash)
-		if (memcmp(&replay->frames.items[index], words, sizeof(words)) == 0)
+		if (memcmp(&replay->frames.items[index], &frame, sizeof(frame)) == 0)
 			return index;
 	uint32_t index = (uint32_t)replay->frames.count;
 	index_table_add(&replay->frame_table, hash, index);
@@ -86,14 +91,41 @@ static uint32_t resolve(struct replay *replay, uint64_t time, struct stack_addre
 	return index;
 }
 
+static inline struct cached_frame *cache_slot(const struct replay *replay, uint64_t address, uint32_t tag)
+{
+	uint64_t mixed = (address ^ (uint64_t)tag << 24) * 0x9e3779b97f4a7c15;
+	return &replay->frame_cache[mixed >> (64 - __builtin_ctz(FRAME_CACHE_SIZE))];
+}
+
+void replay_fetch_ahead(struct replay *replay, const struct record *record)
+{
+	/* The slot that was asked for half the way back has arrived, and tells which frame to ask for. */
+	uint32_t step = replay->fetch_step++;
+	uint32_t frame = index_table_first(&replay->frame_table, replay->fetched_hashes[step % (FETCH_DISTANCE / 2)]);
+	if (frame != NO_INDEX)
+		__builtin_prefetch(&replay->frames.items[frame]);
+
+	struct sample fields;
+	if (record->type != RECORD_SAMPLE || record_cpumode(record) != PERF_RECORD_MISC_USER ||
+	    !sample_parse(&replay->recording->events.items[record->event], record, &fields))
+		return;
+	const struct process *process = machine_peek_process(&replay->machine, fields.pid);
+	if (!process)
+		return;
+	struct stack_address at = { fields.ip, FRAME_USER, false };
+	uint64_t hash = hash_frame(frame_in(space_find(&process->code, at.address), at));
+	replay->fetched_hashes[step % (FETCH_DISTANCE / 2)] = (uint32_t)hash;
+	index_table_prefetch(&replay->frame_table, hash);
+	__builtin_prefetch(cache_slot(replay, at.address, process->version * 2));
+}
+
 static inline uint32_t frame_of(struct replay *replay, uint64_t time, struct stack_address at)
 {
 	if (UNLIKELY(at.mode > FRAME_KERNEL))
 		return resolve(replay, time, at, NULL, 0);
 	uint32_t version = at.mode == FRAME_USER ? replay->process->version : replay->machine.host.version;
 	uint32_t tag = version * 2 + at.is_return_address;
-	uint64_t mixed = (at.address ^ (uint64_t)tag << 24) * 0x9e3779b97f4a7c15;
-	struct cached_frame *slot = &replay->frame_cache[mixed >> (64 - __builtin_ctz(FRAME_CACHE_SIZE))];
+	struct cached_frame *slot = cache_slot(replay, at.address, tag);
 	if (LIKELY(slot->address == at.address && slot->tag == tag))
 		return slot->frame;
 	return resolve(replay, time, at, slot, tag);

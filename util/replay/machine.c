@@ -48,6 +48,12 @@ static struct process *find_process(struct machine *machine, int32_t pid)
 	return pointer_of(*slot);
 }
 
+const struct process *machine_peek_process(const struct machine *machine, int32_t pid)
+{
+	const uint64_t *slot = u64_map_find(&machine->processes, (uint32_t)pid);
+	return slot ? pointer_of(*slot) : NULL;
+}
+
 struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid)
 {
 	uint64_t *slot = u64_map_ensure(&machine->threads, (uint32_t)tid, 0);

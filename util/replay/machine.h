@@ -59,6 +59,9 @@ static inline struct thread *machine_thread(struct machine *machine, int32_t pid
 	return recent && recent->tid == tid && recent->pid == pid ? recent : machine_find_thread(machine, pid, tid);
 }
 
+/* NULL if no record has told of it. */
+const struct process *machine_peek_process(const struct machine *machine, int32_t pid);
+
 /* The task that stands for the thread under its present name. */
 uint32_t machine_task(struct machine *machine, struct thread *thread);
 

@@ -1,5 +1,6 @@
 #include "replay/names.h"
 
+#include "base/keyed.h"
 #include "engine.h"
 
 enum { MAX_INLINE_DEPTH = 256 };
@@ -34,13 +35,17 @@ struct names {
 	struct arena arena;
 };
 
-/* What a binary says of one frame. Getting it touches nothing but that binary, so any thread may. */
+/* What a binary says of a frame. Getting it touches nothing but that binary, so any thread may. */
 struct answer {
-	uint32_t frame;
-	uint32_t source_count;
-	struct frame at;
 	struct symbol symbol; /* no name when there is none */
 	const struct source_frame *sources;
+	uint32_t source_count;
+	uint32_t frame_count; /* neighbouring frames mostly get the same answer */
+};
+
+struct question {
+	uint64_t offset; /* to look up; first, since it is the sort key */
+	uint32_t frame, version;
 };
 
 struct names *names_new(struct replay *replay, const struct names_options *options)
@@ -170,27 +175,44 @@ void names_prefetch(struct names *names)
 		prefetch_binary(names, &names->replay->frames.items[names->prefetched_frames++]);
 }
 
-static void ask(const struct names_options *options, const struct binary *binary, struct arena *arena,
-		struct answer *answer)
+static struct question question_of(const struct names *names, uint32_t frame)
 {
 	/* A return address follows its call, and may be the first byte of the next line or function. */
-	uint64_t offset = answer->at.offset - answer->at.is_return_address;
+	const struct frame *at = &names->replay->frames.items[frame];
+	return (struct question){ at->offset - at->is_return_address, frame, at->version };
+}
+
+/* `sources` has room for MAX_INLINE_DEPTH, and the answer points to it. */
+static struct answer ask(const struct names_options *options, const struct binary *binary, struct question question,
+			 struct source_frame *sources)
+{
+	struct answer answer = { .sources = sources, .frame_count = 1 };
 	if (binary->identity.kind == BINARY_KSYMBOL)
-		answer->symbol =
+		answer.symbol =
 			(struct symbol){ .name = binary->identity.path, .size = binary->identity.size, .binding = 'g' };
 	if (!binary->symbols)
-		return;
-	if (!symbols_find(binary->symbols, offset, answer->at.version, &answer->symbol))
-		answer->symbol.name = NULL;
-	if (!options->inlines && !options->lines)
-		return;
-	struct source_frame sources[MAX_INLINE_DEPTH];
-	size_t count =
-		symbols_source_frames(binary->symbols, offset, answer->at.version,
-				      options->lines ? SOURCE_LINES : SOURCE_INLINES, sources, ARRAY_SIZE(sources));
-	answer->source_count = (uint32_t)(options->inlines ? count : MIN(count, 1));
-	if (count)
-		answer->sources = arena_memdup(arena, sources, answer->source_count * sizeof(*sources));
+		return answer;
+	if (!symbols_find(binary->symbols, question.offset, question.version, &answer.symbol))
+		answer.symbol = (struct symbol){ 0 };
+	if (options->inlines || options->lines) {
+		size_t count = symbols_source_frames(binary->symbols, question.offset, question.version,
+						     options->lines ? SOURCE_LINES : SOURCE_INLINES, sources,
+						     MAX_INLINE_DEPTH);
+		answer.source_count = (uint32_t)(options->inlines ? count : MIN(count, 1));
+	}
+	return answer;
+}
+
+static bool answers_agree(const struct answer *a, const struct answer *b)
+{
+	if (a->symbol.name != b->symbol.name || a->symbol.offset != b->symbol.offset ||
+	    a->source_count != b->source_count)
+		return false;
+	for (uint32_t i = 0; i < a->source_count; i++)
+		if (a->sources[i].function != b->sources[i].function || a->sources[i].file != b->sources[i].file ||
+		    a->sources[i].line != b->sources[i].line)
+			return false;
+	return true;
 }
 
 static uint32_t intern_function(struct names *names, const struct function *function)
@@ -211,7 +233,7 @@ static uint32_t intern_function(struct names *names, const struct function *func
 	return index;
 }
 
-static void accept_answer(struct names *names, uint32_t binary, const struct answer *answer)
+static struct places places_of(struct names *names, uint32_t binary, const struct answer *answer)
 {
 	uint32_t count = MAX(answer->source_count, 1);
 	struct place *places = arena_alloc(&names->arena, count * sizeof(*places));
@@ -229,7 +251,7 @@ static void accept_answer(struct names *names, uint32_t binary, const struct ans
 			.file = source.file ? string_pool_intern(&names->files, safe_text(names, source.file)) : NULL,
 		};
 	}
-	names->frames.items[answer->frame] = (struct places){ places, (uint32_t)(place - places) };
+	return (struct places){ places, (uint32_t)(place - places) };
 }
 
 static void add_new_frames(struct names *names)
@@ -239,21 +261,23 @@ static void add_new_frames(struct names *names)
 		VEC_PUSH(&names->frames, { 0 });
 }
 
-static void name_frame(struct names *names, uint32_t frame)
+static struct places name_frame(struct names *names, uint32_t frame)
 {
-	add_new_frames(names);
-	struct answer answer = { .frame = frame, .at = *replay_frame(names->replay, frame) };
-	uint32_t binary = names_representative(names, answer.at.binary);
-	CLEANUP(arena_release) struct arena arena = { 0 };
-	if (binary != NO_INDEX)
-		ask(&names->options, loaded(names, binary), &arena, &answer);
-	accept_answer(names, binary, &answer);
+	static const struct place nowhere = { .function = NO_INDEX };
+	uint32_t binary = names_representative(names, names->replay->frames.items[frame].binary);
+	if (binary == NO_INDEX)
+		return (struct places){ &nowhere, 1 };
+	struct source_frame sources[MAX_INLINE_DEPTH];
+	struct answer answer = ask(&names->options, loaded(names, binary), question_of(names, frame), sources);
+	return places_of(names, binary, &answer);
 }
 
 struct places names_places(struct names *names, uint32_t frame)
 {
-	if (UNLIKELY(frame >= names->frames.count || !names->frames.items[frame].count))
-		name_frame(names, frame);
+	if (UNLIKELY(frame >= names->frames.count))
+		add_new_frames(names);
+	if (UNLIKELY(!names->frames.items[frame].count))
+		names->frames.items[frame] = name_frame(names, frame);
 	return names->frames.items[frame];
 }
 
@@ -262,33 +286,48 @@ struct naming_job {
 	const struct names_options *options;
 	uint32_t number;
 	struct binary *binary;
+	VEC(struct question) questions;
 	VEC(struct answer) answers;
 	struct arena arena;
 };
-
-static int compare_answers(const void *left, const void *right)
-{
-	const struct answer *a = left;
-	const struct answer *b = right;
-	return a->at.offset != b->at.offset ? COMPARE(a->at.offset, b->at.offset) : COMPARE(a->frame, b->frame);
-}
 
 static int compare_jobs(const void *left, const void *right)
 {
 	const struct naming_job *a = left;
 	const struct naming_job *b = right;
-	return a->answers.count != b->answers.count ? COMPARE(b->answers.count, a->answers.count) :
-						      COMPARE(a->number, b->number);
+	return a->questions.count != b->questions.count ? COMPARE(b->questions.count, a->questions.count) :
+							  COMPARE(a->number, b->number);
 }
 
 static void run_naming_job(void *context, size_t index)
 {
 	struct naming_job *job = (struct naming_job *)context + index;
 	binary_load(job->binary);
-	if (job->options->inlines || job->options->lines)
-		VEC_SORT(&job->answers, compare_answers);
-	VEC_FOR_EACH (answer, &job->answers)
-		ask(job->options, job->binary, &job->arena, answer);
+	KEYED_SORT(&job->questions);
+	struct source_frame sources[MAX_INLINE_DEPTH];
+	VEC_FOR_EACH (question, &job->questions) {
+		struct answer answer = ask(job->options, job->binary, *question, sources);
+		if (job->answers.count && answers_agree(&answer, &job->answers.items[job->answers.count - 1])) {
+			job->answers.items[job->answers.count - 1].frame_count++;
+		} else {
+			answer.sources = arena_memdup(&job->arena, sources, answer.source_count * sizeof(*sources));
+			VEC_PUSH(&job->answers, answer);
+		}
+	}
+}
+
+static void finish_naming_job(struct names *names, struct naming_job *job)
+{
+	uint32_t representative = names_representative(names, job->number);
+	const struct question *question = job->questions.items;
+	VEC_FOR_EACH (answer, &job->answers) {
+		struct places places = places_of(names, representative, answer);
+		for (uint32_t i = 0; i < answer->frame_count; i++)
+			names->frames.items[question++->frame] = places;
+	}
+	VEC_RELEASE(&job->questions);
+	VEC_RELEASE(&job->answers);
+	arena_release(&job->arena);
 }
 
 void names_resolve_all(struct names *names)
@@ -297,26 +336,21 @@ void names_resolve_all(struct names *names)
 	VEC(struct naming_job) jobs = { 0 };
 	CLEANUP(u64_map_release) struct u64_map job_of_binary = { 0 };
 	for (uint32_t frame = 0; frame < names->frames.count; frame++) {
-		struct answer answer = { .frame = frame, .at = *replay_frame(names->replay, frame) };
-		if (names->frames.items[frame].count || answer.at.binary == NO_INDEX)
+		uint32_t binary = names->replay->frames.items[frame].binary;
+		if (names->frames.items[frame].count || binary == NO_INDEX)
 			continue;
-		uint32_t twin = twin_of(names, answer.at.binary);
+		uint32_t twin = twin_of(names, binary);
 		uint64_t job = *u64_map_ensure(&job_of_binary, twin, jobs.count);
 		if (job == jobs.count)
 			VEC_PUSH(&jobs,
 				 { .options = &names->options, .number = twin, .binary = state_of(names, twin) });
-		VEC_PUSH(&jobs.items[job].answers, answer);
+		VEC_PUSH(&jobs.items[job].questions, question_of(names, frame));
 	}
 	VEC_SORT(&jobs, compare_jobs);
 	pool_run(jobs.count, run_naming_job, jobs.items);
 
-	VEC_FOR_EACH (job, &jobs) {
-		uint32_t representative = names_representative(names, job->number);
-		VEC_FOR_EACH (answer, &job->answers)
-			accept_answer(names, representative, answer);
-		VEC_RELEASE(&job->answers);
-		arena_release(&job->arena);
-	}
+	VEC_FOR_EACH (job, &jobs)
+		finish_naming_job(names, job);
 	VEC_RELEASE(&jobs);
 	for (uint32_t frame = 0; frame < names->frames.count; frame++)
 		names_places(names, frame);

@@ -40,6 +40,7 @@ struct kallsyms {
 	struct span ordered; /* the kernel's lines, while they are trusted to be in order; otherwise empty */
 	char *module;
 	bool indexed;
+	struct symbol recent; /* the last one found: look-ups come in order of address */
 	VEC(struct indexed_line) index; /* the last line of each address */
 	uint64_t shift; /* from the file's addresses to offsets */
 	struct string_pool names;
@@ -229,6 +230,10 @@ static enum walk find_in_text(struct kallsyms *kallsyms, uint64_t address, struc
 static bool kallsyms_find(struct symbols *symbols, uint64_t offset, UNUSED uint32_t version, struct symbol *ret)
 {
 	struct kallsyms *kallsyms = (struct kallsyms *)symbols;
+	if (offset - kallsyms->recent.offset < kallsyms->recent.size) {
+		*ret = kallsyms->recent;
+		return true;
+	}
 	uint64_t address = offset - kallsyms->shift;
 	enum walk result = kallsyms->indexed ? WALK_FAILED : find_in_text(kallsyms, address, ret);
 	if (result == WALK_FAILED) {
@@ -237,7 +242,10 @@ static bool kallsyms_find(struct symbols *symbols, uint64_t offset, UNUSED uint3
 			return false;
 		*ret = kallsyms_get(symbols, rank - 1);
 	}
-	return result != WALK_ENDED && offset - ret->offset < ret->size;
+	if (result == WALK_ENDED || offset - ret->offset >= ret->size)
+		return false;
+	kallsyms->recent = *ret;
+	return true;
 }
 
 static void kallsyms_free(struct symbols *symbols)

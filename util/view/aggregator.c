@@ -18,6 +18,7 @@ struct batch {
 struct aggregator {
 	struct profile *profile;
 	struct index_table stack_table, entry_table;
+	VEC(uint32_t) lone_stacks; /* by frame: the stack that is just that frame, plus one */
 	struct job_queue *worker;
 	struct batch batches[2]; /* one is filled while the other is counted */
 	struct batch *filling;
@@ -39,20 +40,38 @@ struct aggregator *aggregator_new(struct profile *profile)
 	return aggregator;
 }
 
+static uint32_t add_stack(struct profile *profile, struct stack stack)
+{
+	VEC_PUSH(&profile->stacks,
+		 { arena_memdup(&profile->arena, stack.frames, stack.depth * sizeof(*stack.frames)), stack.depth });
+	return (uint32_t)profile->stacks.count - 1;
+}
+
+static uint32_t *lone_stack_of(struct aggregator *aggregator, uint32_t frame)
+{
+	while (UNLIKELY(aggregator->lone_stacks.count <= frame))
+		VEC_PUSH(&aggregator->lone_stacks, 0);
+	return &aggregator->lone_stacks.items[frame];
+}
+
 static uint32_t intern_stack(struct aggregator *aggregator, const struct lookup *lookup)
 {
 	struct profile *profile = aggregator->profile;
 	struct stack stack = lookup->stack;
-	size_t size = stack.depth * sizeof(*stack.frames);
+	if (stack.depth == 1) {
+		uint32_t *known = lone_stack_of(aggregator, stack.frames[0]);
+		if (!*known)
+			*known = add_stack(profile, stack) + 1;
+		return *known - 1;
+	}
 	INDEX_TABLE_FOR_EACH (index, &aggregator->stack_table, lookup->stack_hash) {
 		const struct stack *known = &profile->stacks.items[index];
-		if (known->depth == stack.depth && memcmp(known->frames, stack.frames, size) == 0)
+		if (known->depth == stack.depth &&
+		    memcmp(known->frames, stack.frames, stack.depth * sizeof(*stack.frames)) == 0)
 			return index;
 	}
-	uint32_t index = (uint32_t)profile->stacks.count;
-	index_table_add(&aggregator->stack_table, lookup->stack_hash, index);
-	VEC_PUSH(&profile->stacks, { arena_memdup(&profile->arena, stack.frames, size), stack.depth });
-	return index;
+	index_table_add(&aggregator->stack_table, lookup->stack_hash, (uint32_t)profile->stacks.count);
+	return add_stack(profile, stack);
 }
 
 static void count_sample(struct aggregator *aggregator, const struct lookup *lookup, struct profile_entry *sample)
@@ -80,19 +99,24 @@ static const uint32_t *count_some(struct aggregator *aggregator, struct profile_
 	struct lookup lookups[FETCH_AHEAD];
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_entry *sample = &samples[i];
-		uint64_t stack_hash = hash_bytes(frames, sample->stack * sizeof(*frames));
+		uint64_t stack_hash =
+			sample->stack == 1 ? *frames : hash_bytes(frames, sample->stack * sizeof(*frames));
 		uint64_t where = hash_pair((uint64_t)sample->task << 32 | sample->event,
 					   sample->cgroup << 32 | (uint32_t)sample->cpu);
 		lookups[i] = (struct lookup){ { frames, sample->stack },
 					      (uint32_t)stack_hash,
-					      (uint32_t)hash_pair(stack_hash ^ sample->leaf, where),
+					      (uint32_t)hash_pair(stack_hash, where ^ sample->leaf),
 					      NO_INDEX };
+		if (sample->stack == 1)
+			__builtin_prefetch(lone_stack_of(aggregator, *frames));
+		else
+			index_table_prefetch(&aggregator->stack_table, lookups[i].stack_hash);
 		frames += sample->stack;
-		index_table_prefetch(&aggregator->stack_table, lookups[i].stack_hash);
 		index_table_prefetch(&aggregator->entry_table, lookups[i].entry_hash);
 	}
 	for (struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
-		lookup->likely_stack = index_table_first(&aggregator->stack_table, lookup->stack_hash);
+		if (lookup->stack.depth != 1)
+			lookup->likely_stack = index_table_first(&aggregator->stack_table, lookup->stack_hash);
 		if (lookup->likely_stack != NO_INDEX)
 			__builtin_prefetch(&profile->stacks.items[lookup->likely_stack]);
 		uint32_t entry = index_table_first(&aggregator->entry_table, lookup->entry_hash);
@@ -130,7 +154,10 @@ void aggregator_add(struct aggregator *aggregator, const struct profile_entry *s
 	*added = *sample;
 	added->stack = stack.depth;
 	VEC_RESERVE(&batch->frames, stack.depth);
-	memcpy(batch->frames.items + batch->frames.count, stack.frames, stack.depth * sizeof(*stack.frames));
+	if (stack.depth == 1)
+		batch->frames.items[batch->frames.count] = stack.frames[0];
+	else
+		memcpy(batch->frames.items + batch->frames.count, stack.frames, stack.depth * sizeof(*stack.frames));
 	batch->frames.count += stack.depth;
 	if (batch->samples.count < BATCH_SAMPLES && batch->frames.count < BATCH_FRAMES)
 		return;
@@ -147,6 +174,7 @@ void aggregator_finish(struct aggregator *aggregator)
 		VEC_RELEASE(&aggregator->batches[i].samples);
 		VEC_RELEASE(&aggregator->batches[i].frames);
 	}
+	VEC_RELEASE(&aggregator->lone_stacks);
 	index_table_release(&aggregator->stack_table);
 	index_table_release(&aggregator->entry_table);
 	free(aggregator);

@@ -1,7 +1,8 @@
 #include "view/profile.h"
-#include "collect/unpack.h"
 
 #include "aggregator.h"
+#include "base/table.h"
+#include "collect/unpack.h"
 
 struct loader {
 	const struct profile_options *options;
@@ -9,6 +10,8 @@ struct loader {
 	struct aggregator *aggregator;
 	profile_sieve *sieve;
 	void *sieve_context;
+	VEC(uint32_t) stand_ins; /* by task */
+	struct u64_map first_task_of_name;
 };
 
 static void add_to_total(struct profile *profile, uint32_t event, uint64_t samples, uint64_t period)
@@ -17,6 +20,17 @@ static void add_to_total(struct profile *profile, uint32_t event, uint64_t sampl
 		VEC_PUSH(&profile->totals, { 0 });
 	profile->totals.items[event].samples += samples;
 	profile->totals.items[event].period += period;
+}
+
+static uint32_t stand_in_for(struct loader *loader, uint32_t task)
+{
+	while (UNLIKELY(loader->stand_ins.count <= task)) {
+		uint32_t next = (uint32_t)loader->stand_ins.count;
+		const char *name = replay_task(loader->profile->replay, next)->comm;
+		VEC_PUSH(&loader->stand_ins,
+			 (uint32_t)*u64_map_ensure(&loader->first_task_of_name, (uintptr_t)name, next));
+	}
+	return loader->stand_ins.items[task];
 }
 
 static struct error *add_sample(void *context, const struct replay_sample *sample)
@@ -33,7 +47,7 @@ static struct error *add_sample(void *context, const struct replay_sample *sampl
 
 	struct profile_entry entry = {
 		.event = sample->event,
-		.task = sample->task,
+		.task = options->merge_threads ? stand_in_for(loader, sample->task) : sample->task,
 		.leaf = replay_leaf(profile->replay, sample),
 		.cpu = options->by_cpu ? sample->fields.cpu : -1,
 		.cgroup = options->by_cgroup ? sample->fields.cgroup : 0,
@@ -74,13 +88,20 @@ struct error *profile_load_sifted(const struct profile_options *options, profile
 		effective.stacks = false;
 		effective.names.inlines &= options->inlines_without_stacks;
 	}
+	effective.merge_threads &= !options->filter.pids.count && !options->filter.tids.count;
 	profile->names = names_new(profile->replay, &effective.names);
 	TRY(filter_new(&options->filter, profile->replay, profile->names, &profile->filter));
 
-	struct loader loader = { &effective, profile, aggregator_new(profile), sieve, context };
+	struct loader loader = { .options = &effective,
+				 .profile = profile,
+				 .aggregator = aggregator_new(profile),
+				 .sieve = sieve,
+				 .sieve_context = context };
 	struct error *err =
 		replay_run(profile->replay, &(struct replay_handler){ .sample = add_sample, .context = &loader });
 	aggregator_finish(loader.aggregator);
+	VEC_RELEASE(&loader.stand_ins);
+	u64_map_release(&loader.first_task_of_name);
 	TRY(err);
 	names_resolve_all(profile->names);
 	sum_and_filter(profile);

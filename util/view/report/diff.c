@@ -74,6 +74,7 @@ static void load_side(void *context, size_t index)
 	struct side *side = &diff->sides.items[index];
 	struct report_options options = diff->options->report;
 	options.profile.replay = side->replay;
+	options.profile.merge_threads = true;
 	side->failure = report_load(&options, &side->report);
 }
 

@@ -29,6 +29,7 @@ struct row_index {
 	struct string_pool context_keys, texts;
 	struct index_table rows;
 	struct recent_trace *recent_traces; /* RECENT_TRACES of them, while entries are added */
+	VEC(uint32_t) context_of_task; /* plus one, while the task alone decides it */
 	VEC(struct first_row) first_rows; /* by spot */
 	uint8_t *verdicts[PATTERN_COUNT]; /* enum verdict, by function */
 };
@@ -84,6 +85,21 @@ static uint32_t context_of(struct histogram *histogram, const struct context_key
 	if (context == histogram->contexts.count)
 		describe_context(histogram, &key);
 	return context;
+}
+
+static uint32_t context_of_entry(struct histogram *histogram, const struct profile_entry *entry, const char *parent)
+{
+	struct row_index *index = histogram->index;
+	while (index->context_of_task.count <= entry->task)
+		VEC_PUSH(&index->context_of_task, 0);
+	uint32_t *known = &index->context_of_task.items[entry->task];
+	if (!*known || index->key_bits & (1U << FIELD_PARENT | 1U << FIELD_CGROUP | 1U << FIELD_CPU)) {
+		const struct task *task = replay_task(histogram->profile->replay, entry->task);
+		*known = context_of(histogram, &(struct context_key){ task->comm, parent, entry->cgroup, task->pid,
+								      task->tid, entry->cpu, 0 }) +
+			 1;
+	}
+	return *known - 1;
 }
 
 static uint32_t add_row(struct histogram *histogram, struct row row)
@@ -212,9 +228,8 @@ static void add_entry(struct histogram *histogram, const struct profile_entry *e
 		return;
 	struct stack stack = profile_stack(profile, entry);
 	const char *parent = options->parent ? find_parent(histogram, stack) : NULL;
-	struct task task = *replay_task(profile->replay, entry->task);
 	bool filtered = entry->filtered || (options->only_with_parent && !parent) ||
-			(options->one_thread && task.tid != options->tid);
+			(options->one_thread && replay_task(profile->replay, entry->task)->tid != options->tid);
 	if (!filtered || !options->relative) {
 		histogram->totals[member].samples += entry->samples;
 		histogram->totals[member].period += entry->period;
@@ -225,8 +240,7 @@ static void add_entry(struct histogram *histogram, const struct profile_entry *e
 	uint32_t leaf = entry->leaf;
 	if (options->ignore_callees)
 		drop_ignored_callees(histogram, &stack, &leaf);
-	uint32_t context = context_of(histogram, &(struct context_key){ task.comm, parent, entry->cgroup, task.pid,
-									task.tid, entry->cpu, 0 });
+	uint32_t context = context_of_entry(histogram, entry, parent);
 	uint32_t row = row_at(histogram, context, spots_of_leaf(&histogram->spots, leaf), entry->task);
 	add_self(histogram, &histogram_weights(histogram, row)[member], entry);
 	if (options->children || (options->node_detail && member == 0))
@@ -388,6 +402,7 @@ void histogram_free(struct histogram *histogram)
 	string_pool_release(&index->texts);
 	index_table_release(&index->rows);
 	VEC_RELEASE(&index->first_rows);
+	VEC_RELEASE(&index->context_of_task);
 	for (enum pattern pattern = 0; pattern < PATTERN_COUNT; pattern++)
 		free(index->verdicts[pattern]);
 	free(index);

@@ -54,6 +54,8 @@ static struct error *plan_loading(struct report *report)
 	profile->names.inlines &= options->children || graphs;
 	profile->names.lines = field_list_has(keys, FIELD_SRCLINE) || field_list_has(keys, FIELD_SRCFILE) ||
 			       (graphs && options->graph.key != GRAPH_BY_FUNCTION);
+	profile->merge_threads &= !field_list_has(keys, FIELD_PID) && !field_list_has(keys, FIELD_TID) &&
+				  !field_list_has(keys, FIELD_TGID);
 	profile->by_cpu = field_list_has(keys, FIELD_CPU);
 	profile->by_cgroup = field_list_has(keys, FIELD_CGROUP);
 	return NULL;
