@@ -52,6 +52,15 @@ def test_threads_share_mappings_and_keep_their_own_names(box: Sandbox) -> None:
                                                 "main 1000 (/app)", ":2 1000 ([unknown])", "swapper 1000 ([unknown])"]
 
 
+def test_a_process_keeps_its_mappings_while_any_thread_lives(box: Sandbox) -> None:
+    made = Recording().mmap2(1, PAGE, PAGE, "/app").task(Type.FORK, 2, 1).task(Type.FORK, 2, 2, tid=3).task(Type.EXIT, 2, 1)
+    made.task(Type.FORK, 4, 1).task(Type.EXIT, 4, 1).task(Type.FORK, 4, 1).task(Type.FORK, 1, 1, tid=5).task(Type.EXIT, 1, 1, tid=5)
+    for pid in range(100, 1000):
+        made.task(Type.FORK, pid, 1).task(Type.EXIT, pid, 1)
+    made.sample(2, PAGE, tid=3).sample(4, PAGE).sample(1, PAGE).sample(990, PAGE)
+    assert script(box, made, "ip,dso") == ["1000 (/app)"] * 4
+
+
 def test_the_old_program_names_only_stacks_taken_inside_exec(box: Sandbox) -> None:
     made = Recording(Event(fields=USUAL_FIELDS | Field.CALLCHAIN))
     made.mmap2(1, PAGE, PAGE, "/old").comm(1, "new", is_exec=True).mmap2(1, 2 * PAGE, PAGE, "/new")

@@ -46,7 +46,8 @@ void outbuf_printf(struct outbuf *out, const char *format, ...)
 	}
 }
 
-static inline void write_number(struct outbuf *out, uint64_t value, unsigned base, size_t width, char pad)
+static inline __attribute__((always_inline)) void write_number(struct outbuf *out, uint64_t value, unsigned base,
+							       size_t width, char pad)
 {
 	char digits[20];
 	char *first = digits + sizeof(digits);

@@ -4,13 +4,18 @@
 #include "binaries.h"
 #include "machine.h"
 
-enum { FRAME_CACHE_SIZE = 1 << 15, MAX_UNWOUND_FRAMES = 8192, FETCH_DISTANCE = 12 };
+enum { FRAME_CACHE_SIZE = 1 << 15, MAX_UNWOUND_FRAMES = 8192, FETCH_DISTANCE = 12, PAGE_CACHE_SIZE = 2048 };
 
 /* Direct-mapped, in front of the address spaces and the frame table. */
 struct cached_frame {
 	uint64_t address;
 	uint32_t tag; /* twice the version of the address space, plus one for a return address; 0 when unused */
 	uint32_t frame;
+};
+
+struct cached_page {
+	uint64_t page;
+	uint32_t version, binary;
 };
 
 struct replay {
@@ -36,6 +41,7 @@ struct replay {
 	struct unwound_frame *unwound;
 
 	VEC(struct binary_hits) hits; /* by binary */
+	struct cached_page page_cache[PAGE_CACHE_SIZE];
 
 	struct replay_totals totals;
 };

@@ -10,48 +10,65 @@ static struct binary_hits *mark_binary(struct replay *replay, uint32_t binary)
 	return hits;
 }
 
+static uint32_t binary_of(const struct mapping *mapping)
+{
+	return mapping ? mapping->binary : NO_INDEX;
+}
+
+/* Most addresses fall in a page that has been seen, be it code or the garbage of a chain without frame pointers. */
+static inline uint32_t user_binary_at(struct replay *replay, uint64_t address)
+{
+	enum { PAGE_SIZE = 4096 };
+	const struct process *process = replay->process;
+	uint64_t page = address / PAGE_SIZE * PAGE_SIZE;
+	struct cached_page *slot = &replay->page_cache[(address / PAGE_SIZE + process->version) % PAGE_CACHE_SIZE];
+	if (LIKELY(slot->page == page && slot->version == process->version))
+		return slot->binary;
+	const struct mapping *next = space_next(&process->code, page);
+	bool is_empty = (!next || next->start > page + (PAGE_SIZE - 1)) && !process->code_before_exec.index;
+	if (!is_empty && !(next && next->start <= page && next->end - page >= PAGE_SIZE))
+		return binary_of(process_find_code(process, address));
+	*slot = (struct cached_page){ page, process->version, is_empty ? NO_INDEX : next->binary };
+	return slot->binary;
+}
+
+static inline uint32_t binary_at(struct replay *replay, struct stack_address at)
+{
+	if (at.mode == FRAME_USER)
+		return user_binary_at(replay, at.address);
+	if (at.mode == FRAME_KERNEL)
+		return binary_of(kernel_find_code(&replay->machine.host, at.address));
+	return binary_of(replay_find_code(replay, at.address, at.mode));
+}
+
 struct marker {
 	struct replay *replay;
-	struct mapping recent; /* a caller is usually in the same mapping as its callee */
-	struct stack_address recent_miss; /* a chain that has lost its frame pointer often goes round in a circle */
+	uint32_t recent; /* a caller is usually in the same binary as its callee */
 };
-
-static struct binary_hits *mark_mapping(struct marker *marker, const struct mapping *mapping)
-{
-	/* The kernel's image may span its modules. */
-	const struct kernel *kernel = &marker->replay->machine.host;
-	if (mapping != &kernel->image || !kernel->others.index)
-		marker->recent = *mapping;
-	return mark_binary(marker->replay, mapping->binary);
-}
 
 static inline void mark_address(void *context, struct stack_address at)
 {
 	struct marker *marker = context;
-	if (LIKELY(mapping_holds(&marker->recent, at.address)))
-		return;
-	if (at.address == marker->recent_miss.address && at.mode == marker->recent_miss.mode)
-		return;
-	const struct mapping *mapping = replay_find_code(marker->replay, at.address, at.mode);
-	if (mapping)
-		mark_mapping(marker, mapping);
-	else
-		marker->recent_miss = at;
+	uint32_t binary = binary_at(marker->replay, at);
+	if (binary != marker->recent && binary != NO_INDEX) {
+		mark_binary(marker->replay, binary);
+		marker->recent = binary;
+	}
 }
 
 void replay_mark_hits(struct replay *replay, const struct replay_sample *sample)
 {
 	const struct sample *fields = &sample->fields;
-	const struct mapping *leaf = replay_find_code(replay, fields->ip, sample_mode(sample));
-	struct marker marker = { .replay = replay, .recent_miss.mode = FRAME_HYPERVISOR };
-	if (leaf)
-		mark_mapping(&marker, leaf)->samples++;
+	struct marker marker = { replay,
+				 binary_at(replay, (struct stack_address){ fields->ip, sample_mode(sample), false }) };
+	if (marker.recent != NO_INDEX)
+		mark_binary(replay, marker.recent)->samples++;
 	walk_stack(replay, sample, mark_address, &marker);
 	for (size_t i = 0; i < 2 * (size_t)fields->branch_count; i++) {
 		uint64_t address = load_u64(fields->branches + i / 2 * BRANCH_ENTRY_SIZE + i % 2 * sizeof(uint64_t));
-		mark_address(&marker, (struct stack_address){ address, FRAME_USER, false });
-		if (!mapping_holds(&marker.recent, address))
-			mark_address(&marker, (struct stack_address){ address, FRAME_KERNEL, false });
+		bool in_user_code = user_binary_at(replay, address) != NO_INDEX;
+		mark_address(&marker,
+			     (struct stack_address){ address, in_user_code ? FRAME_USER : FRAME_KERNEL, false });
 	}
 }
 

@@ -64,7 +64,9 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
 		if (!thread)
 			thread = arena_alloc(&machine->arena, sizeof(*thread));
 		*slot = (uintptr_t)thread;
-		*thread = (struct thread){ pid, tid, comm, NO_INDEX, find_process(machine, pid) };
+		*thread = (struct thread){
+			.pid = pid, .tid = tid, .comm = comm, .task = NO_INDEX, .process = find_process(machine, pid)
+		};
 	}
 	machine->recent_thread = thread;
 	return thread;
@@ -104,12 +106,6 @@ const struct mapping *process_find_code(const struct process *process, uint64_t 
 	return mapping ? mapping : space_find(&process->code_before_exec, address);
 }
 
-const struct mapping *kernel_find_code(const struct kernel *kernel, uint64_t address)
-{
-	const struct mapping *mapping = space_find(&kernel->others, address);
-	return mapping || !mapping_holds(&kernel->image, address) ? mapping : &kernel->image;
-}
-
 static void apply_comm(struct machine *machine, const struct record *record)
 {
 	struct comm_record comm = record_comm(record);
@@ -121,7 +117,9 @@ static void apply_comm(struct machine *machine, const struct record *record)
 	struct process *process = thread->process;
 	struct space before = space_copy(&process->code);
 	process_release(process);
-	*process = (struct process){ .code_before_exec = before, .version = ++machine->last_version };
+	*process = (struct process){ .code_before_exec = before,
+				     .live_threads = process->live_threads,
+				     .version = ++machine->last_version };
 	catalog_start_process(machine->catalog, comm.pid, record->time);
 }
 
@@ -132,8 +130,11 @@ static void apply_fork(struct machine *machine, const struct record *record)
 	struct thread *child = machine_thread(machine, fork.pid, fork.tid);
 	child->comm = parent.comm;
 	child->task = NO_INDEX;
-	if (child->process == parent.process || fork.pid != fork.tid)
+	child->counted = !fork.synthesized;
+	if (child->process == parent.process || fork.pid != fork.tid) {
+		child->process->live_threads += child->process->live_threads > 0;
 		return;
+	}
 
 	process_release(child->process);
 	if (fork.synthesized) {
@@ -145,6 +146,7 @@ static void apply_fork(struct machine *machine, const struct record *record)
 	*child->process = (struct process){ .code = space_copy(&parent.process->code),
 					    .data = space_copy(&parent.process->data),
 					    .program = parent.process->program,
+					    .live_threads = 1,
 					    .version = parent.process->version };
 	if (parent.process->has_jit_code) {
 		child->process->has_jit_code = true;
@@ -154,11 +156,27 @@ static void apply_fork(struct machine *machine, const struct record *record)
 	catalog_start_process(machine->catalog, fork.pid, record->time);
 }
 
+static void bury(struct machine *machine, struct process *process)
+{
+	struct ended_process *oldest = &machine->ended[machine->ended_count++ % RECENT_EXITS];
+	/* Its pid may have been reused since. */
+	if (oldest->process && oldest->process->version == oldest->version && !oldest->process->live_threads &&
+	    !machine->records_were_lost) {
+		process_release(oldest->process);
+		oldest->process->version = ++machine->last_version;
+	}
+	*oldest = (struct ended_process){ process, process->version };
+}
+
 static void apply_exit(struct machine *machine, const struct record *record)
 {
 	struct task_record task = record_task(record);
 	if (task.pid == task.tid)
 		catalog_end_process(machine->catalog, task.pid, record->time);
+	struct thread *thread = machine_thread(machine, task.pid, task.tid);
+	if (thread->counted && thread->process->live_threads && --thread->process->live_threads == 0)
+		bury(machine, thread->process);
+	thread->counted = false;
 }
 
 static uint64_t range_end(uint64_t start, uint64_t size)
@@ -271,6 +289,9 @@ void machine_apply(struct machine *machine, const struct record *record)
 		break;
 	case RECORD_EXIT:
 		apply_exit(machine, record);
+		break;
+	case RECORD_LOST:
+		machine->records_were_lost = true;
 		break;
 	case RECORD_KSYMBOL:
 		apply_ksymbol(machine, record);

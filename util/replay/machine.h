@@ -14,12 +14,14 @@ struct process {
 	uint32_t version; /* equal versions mean equal mappings */
 	bool has_jit_code;
 	int32_t jit_heir; /* its pid if it inherited JIT code, to which it may add its own; otherwise 0 */
+	uint32_t live_threads; /* 0 also when it is older than the recording, and they cannot be counted */
 };
 
 struct thread {
 	int32_t pid, tid;
 	const char *comm; /* NULL until it has one */
 	uint32_t task; /* NO_INDEX until asked for */
+	bool counted; /* among its process's live threads */
 	struct process *process;
 };
 
@@ -28,6 +30,8 @@ struct kernel {
 	struct space others;
 	uint32_t version;
 };
+
+enum { RECENT_EXITS = 256 };
 
 /* Versions start at 1 and are never reused. */
 struct machine {
@@ -39,6 +43,13 @@ struct machine {
 	struct index_table task_table;
 	struct string_pool strings;
 	struct u64_map cgroups; /* numbers in `strings`, by id */
+	/* Samples can follow an exit, so a process keeps its mappings until this many others have ended. */
+	struct ended_process {
+		struct process *process;
+		uint32_t version;
+	} ended[RECENT_EXITS];
+	uint32_t ended_count;
+	bool records_were_lost; /* so no thread count can be trusted */
 	uint32_t last_version;
 	uint32_t mapped_binary; /* of the latest mapping record */
 	struct arena arena;
@@ -69,4 +80,9 @@ uint32_t machine_task(struct machine *machine, struct thread *thread);
 void machine_end_exec(struct machine *machine, struct process *process);
 
 const struct mapping *process_find_code(const struct process *process, uint64_t address);
-const struct mapping *kernel_find_code(const struct kernel *kernel, uint64_t address);
+
+static inline const struct mapping *kernel_find_code(const struct kernel *kernel, uint64_t address)
+{
+	const struct mapping *mapping = kernel->others.index ? space_find(&kernel->others, address) : NULL;
+	return mapping || !mapping_holds(&kernel->image, address) ? mapping : &kernel->image;
+}

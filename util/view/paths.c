@@ -3,7 +3,8 @@
 /* A frame's labels, outermost first. */
 struct frame_labels {
 	const uint32_t *labels; /* NULL until the frame is met */
-	uint32_t count;
+	uint16_t count;
+	bool is_gap; /* it has no name, and a run of such frames is to be one */
 	uint32_t outermost; /* a copy of the first, which is usually the only one */
 	uint64_t samples;
 };
@@ -96,7 +97,11 @@ static void label_frame(struct adder *adder, uint32_t frame)
 		label = function == NO_INDEX ? unnamed_label(adder, binary) : function_label(adder, function);
 		labels[places.count - 1 - i] = label;
 	}
-	adder->frames[frame] = (struct frame_labels){ .labels = labels, .count = places.count, .outermost = label };
+	adder->frames[frame] = (struct frame_labels){ .labels = labels,
+						      .count = (uint16_t)places.count,
+						      .outermost = label,
+						      .is_gap = adder->paths->joins_unnamed && places.count == 1 &&
+								places.items[0].function == NO_INDEX };
 }
 
 static uint32_t command_label(struct adder *adder, uint32_t task)
@@ -117,10 +122,18 @@ static void reverse(uint32_t *labels, size_t count)
 	}
 }
 
-static bool is_repeated_gap(const struct adder *adder, uint32_t label)
+static inline void append_frame(struct adder *adder, const struct frame_labels *frame, uint32_t repeats)
 {
-	return adder->sequence.count && adder->sequence.items[adder->sequence.count - 1] == label &&
-	       adder->paths->joins_unnamed && adder->paths->labels.items[label].kind == LABEL_UNNAMED;
+	VEC_RESERVE(&adder->sequence, (size_t)frame->count * repeats);
+	uint32_t *next = adder->sequence.items + adder->sequence.count;
+	if (frame->is_gap)
+		repeats = !adder->sequence.count || next[-1] != frame->outermost;
+	for (; repeats; repeats--) {
+		*next++ = frame->outermost;
+		for (uint32_t inner = 1; inner < frame->count; inner++)
+			*next++ = frame->labels[inner];
+	}
+	adder->sequence.count = (size_t)(next - adder->sequence.items);
 }
 
 static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
@@ -133,11 +146,12 @@ static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
 		struct frame_labels *frame = &adder->frames[stack.frames[i]];
 		if (UNLIKELY(!frame->labels))
 			label_frame(adder, stack.frames[i]);
-		frame->samples += entry->samples;
-		if (!is_repeated_gap(adder, frame->outermost))
-			VEC_PUSH(&adder->sequence, frame->outermost);
-		for (uint32_t inner = 1; inner < frame->count; inner++)
-			VEC_PUSH(&adder->sequence, frame->labels[inner]);
+		uint32_t repeats = 1;
+		while (repeats <= i && stack.frames[i - repeats] == stack.frames[i])
+			repeats++;
+		frame->samples += entry->samples * repeats;
+		i -= repeats - 1;
+		append_frame(adder, frame, repeats);
 	}
 	if (adder->paths->from_leaf)
 		reverse(adder->sequence.items, adder->sequence.count);

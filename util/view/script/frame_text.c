@@ -1,10 +1,13 @@
 #include "frame_text.h"
 
+#include <endian.h>
+
 enum { ADDRESS_WIDTH = 16 };
 
 void frame_texts_release(struct frame_texts *texts)
 {
 	VEC_RELEASE(&texts->by_frame);
+	outbuf_release(&texts->scratch);
 	arena_release(&texts->arena);
 }
 
@@ -96,19 +99,29 @@ static bool ends_stack(const struct frame_texts *texts, uint32_t frame)
 	return symbol != NO_INDEX && string_list_has(stops, names_function_name(texts->names, symbol));
 }
 
+/* Eight hex digits, with spaces for the zeros that lead. All are worked on at once, each in a byte of a word. */
+static uint64_t hex_digits(uint32_t value, unsigned leading_zeros)
+{
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t digits = value;
+	digits = (digits | digits << 16) & 0x0000ffff0000ffff;
+	digits = (digits | digits << 8) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits << 4) & 0xf * ones;
+	digits += '0' * ones + (((digits + 6 * ones) >> 4) & ones) * ('a' - '0' - 10);
+	uint64_t blank = leading_zeros >= 8 ? UINT64_MAX : ~(UINT64_MAX >> 8 * leading_zeros);
+	return htobe64(digits - (blank & ('0' - ' ') * ones));
+}
+
 static void set_address(struct frame_text *known, uint64_t address)
 {
-	char digits[ADDRESS_WIDTH];
-	memset(digits, ' ', sizeof(digits));
-	char *digit = digits + sizeof(digits);
-	uint64_t rest = address;
-	do
-		*--digit = "0123456789abcdef"[rest % 16];
-	while (rest /= 16);
+	unsigned zeros = (unsigned)__builtin_clzll(address | 1) / 4;
+	uint64_t digits[] = { hex_digits((uint32_t)(address >> 32), zeros),
+			      hex_digits((uint32_t)address, zeros - MIN(zeros, 8)) };
 
 	/* Names have been made safe, so the only tabs are those before addresses. */
-	const char *end = known->text + known->length; 
-	for (char *line = known->text; line; line = memchr(line, '\t', (size_t)(end - line))) {
+	const char *end = known->text + known->length;
+	for (char *line = known->text; line;
+	     line = known->has_inlines ? memchr(line, '\t', (size_t)(end - line)) : NULL) {
 		memcpy(line + 1, digits, sizeof(digits));
 		line += 1 + sizeof(digits);
 	}
@@ -121,10 +134,12 @@ const struct frame_text *frame_text_update(struct frame_texts *texts, uint32_t f
 		VEC_PUSH(&texts->by_frame, { 0 });
 	struct frame_text *known = &texts->by_frame.items[frame];
 	if (!known->text) {
-		CLEANUP(outbuf_release) struct outbuf text = { 0 };
-		format_frame(texts, frame, &text);
-		*known = (struct frame_text){ .text = arena_memdup(&texts->arena, text.data, text.size),
-					      .length = (uint32_t)text.size,
+		struct outbuf *text = &texts->scratch;
+		text->size = 0;
+		format_frame(texts, frame, text);
+		*known = (struct frame_text){ .text = arena_memdup(&texts->arena, text->data, text->size),
+					      .length = (uint32_t)text->size,
+					      .has_inlines = memchr(text->data + 1, '\t', text->size - 1) != NULL,
 					      .ends_stack = ends_stack(texts, frame) };
 	}
 	set_address(known, address);

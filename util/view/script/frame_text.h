@@ -7,7 +7,7 @@ struct frame_text {
 	char *text; /* NULL until the frame is first printed */
 	uint64_t address; /* that the text shows */
 	uint32_t length;
-	bool ends_stack;
+	bool has_inlines, ends_stack;
 };
 
 /* For one choice of fields, in stacks or on a sample's own line. */
@@ -18,6 +18,7 @@ struct frame_texts {
 	unsigned fields;
 	bool in_stack;
 	VEC(struct frame_text) by_frame;
+	struct outbuf scratch;
 	struct arena arena;
 };
 
