@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Callable, Sequence
 
 MOST_RUNS = 9
-SECONDS_PER_COMMAND = 1.5
+SECONDS_PER_COMMAND = 1.0
 
 
 @dataclass(frozen=True)

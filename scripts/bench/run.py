@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Callable, Optional, Sequence
 
 from measure import Cost, format_seconds, measure, run_once
-from workloads import BIG, BUILD, CHURN, DEEP, DWARF, Workload
+from workloads import BIG, BUILD, CHURN, DEEP, DWARF, GO, SHAPES, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
-WORKLOADS = [DEEP, BUILD, CHURN, DWARF, BIG]
+WORKLOADS = [DEEP, BUILD, CHURN, DWARF]
 SMALL = 0.01
 OUTPUT = "output.tmp"
 
@@ -44,6 +44,18 @@ JOBS = [
     Job("diff FILE FILE", 10),
 ]
 
+SHAPE_JOBS = [job for job in JOBS if job.ours.split()[0] in ("report", "script", "buildid-list") or "-b" in job.ours.split()]
+FLAT = "report --stdio --no-children -g none"
+MODES = [
+    *(f"{FLAT} -s {key}" for key in "comm pid cpu dso sym symoff srcfile srcline".split()),
+    *(f"report --stdio -g {mode}" for mode in "graph,callee flat fractal folded none".split()),
+    *(f"report --stdio {words}" for words in ("-s parent", "--hierarchy", "--no-inline", "--max-stack 4", "--comms compile",
+                                              "--dsos compile", "-S runtime.mallocgc", "--cpu 0", "--time 10%/2")),
+    "report --header-only", "report -D", "script -G", "script -F +srcline", "script --show-mmap-events",
+    "script --comms link", "buildid-list", "evlist -v", f"inject -o {OUTPUT}", f"inject -B -o {OUTPUT}",
+    f"inject --buildid-all -o {OUTPUT}", "buildid-cache -M FILE",
+]
+
 
 def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
@@ -53,6 +65,21 @@ def print_heading(title: str, *columns: str) -> None:
     print(f"\n### {title}\n")
     print_row(*columns)
     print("|---" * len(columns) + "|")
+
+
+def comparison(theirs: Cost, ours: Cost) -> str:
+    return f"{format_seconds(theirs.seconds)} / {format_seconds(ours.seconds)} = **{theirs.seconds / ours.seconds:.1f}x**"
+
+
+def title_of(words: str) -> str:
+    return f"`{words.replace(f' -o {OUTPUT}', '')}`"
+
+
+def evict(path: Path) -> None:
+    remove_output()
+    with open(path, "rb") as file:
+        os.fdatasync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def remove_output() -> None:
@@ -90,24 +117,44 @@ class Bench:
             self.peer_costs[words, path] = self.time(self.perf, words, path)
         return self.peer_costs[words, path]
 
+    def compare(self, job: Job, path: Path) -> tuple[Cost, Cost]:
+        return self.time_perf(job.theirs or job.ours, path), self.time(self.idperf, job.ours, path)
+
     def reading(self, title: str, scale: float) -> None:
         jobs = [job for job in JOBS if self.wants(f"{title} {job.ours}")]
         if not jobs:
             return
-        paths = [self.recording(workload, scale) for workload in WORKLOADS]
-        for path in paths:
-            run_once(["cat", str(path)])
-        print_heading(f"{title} recordings: perf's time / idperf's, and then their peak memory in MB", "Command",
-                      *(f"{workload.name} ({path.stat().st_size / 2**20:.3g} MB)"
-                        for workload, path in zip(WORKLOADS, paths)), "Mean", "Target")
+        # The large C++ program stays out of the mean: perf is so slow on it that it would hide the others.
+        workloads = [*WORKLOADS, BIG] if scale == 1 else WORKLOADS
+        paths = [self.recording(workload, scale) for workload in workloads]
+        names = [f"{workload.name} ({path.stat().st_size / 2**20:.3g} MB)" for workload, path in zip(workloads, paths)]
+        count = len(WORKLOADS)
+        print_heading(f"{title} recordings", "Command", "Target", "Mean", *names)
         for job in jobs:
-            pairs = [(self.time_perf(job.theirs or job.ours, path), self.time(self.idperf, job.ours, path))
-                     for path in paths]
-            mean = statistics.geometric_mean(theirs.seconds / ours.seconds for theirs, ours in pairs)
-            print_row(f"`{job.ours.replace(f' -o {OUTPUT}', '')}`", *(
-                f"{format_seconds(theirs.seconds)} / {format_seconds(ours.seconds)} = "
-                f"**{theirs.seconds / ours.seconds:.1f}x**; {theirs.megabytes:.0f} / {ours.megabytes:.0f}"
-                for theirs, ours in pairs), f"**{mean:.1f}x**", f"{job.target:g}x" if scale == 1 else "2x")
+            for path in paths:
+                run_once(["cat", str(path)])
+            pairs = [self.compare(job, path) for path in paths]
+            mean = statistics.geometric_mean(theirs.seconds / ours.seconds for theirs, ours in pairs[:count])
+            print_row(title_of(job.ours), f"{job.target:g}x" if scale == 1 else "2x", f"**{mean:.1f}x**", *(
+                comparison(theirs, ours) + (f"; {theirs.megabytes:.0f} / {ours.megabytes:.0f} MB" if scale == 1 else "")
+                for theirs, ours in pairs))
+
+    def shapes(self) -> None:
+        paths = [self.recording(workload) for workload in SHAPES]
+        print_heading("Other shapes of input", "Input", *(title_of(job.ours) for job in SHAPE_JOBS))
+        for workload, path in zip(SHAPES, paths):
+            # perf's inject copies compressed records unread, and fails on a directory.
+            print_row(workload.name, *("perf cannot" if "inject" in job.ours and workload.name in ("go-zstd", "go-directory")
+                                       else comparison(*self.compare(job, path)) for job in SHAPE_JOBS))
+        path = self.recording(GO)
+        print_row("go, not in the page cache", *(comparison(*(
+            measure([tool, *job.ours.split(), "-i", path.name], lambda: evict(path))
+            for tool in (self.perf, self.idperf))) for job in SHAPE_JOBS))
+
+    def modes(self) -> None:
+        print_heading("Other modes, on go", "Command", "perf / idperf")
+        for words in MODES:
+            print_row(title_of(words), comparison(*self.compare(Job(words, 2), self.recording(GO))))
 
     def record_costs(self, tool: str, workload: Workload, scale: float) -> list[float]:
         """The workload's time, the wait after it, the recorder's CPU time, and its LOST records."""
@@ -186,6 +233,10 @@ class Bench:
     def run(self) -> None:
         self.reading("Large", 1)
         self.reading("Small", SMALL)
+        if self.wants("shapes"):
+            self.shapes()
+        if self.wants("modes"):
+            self.modes()
         if self.wants("recording"):
             self.recording_costs()
         others: list[Callable[[], None]] = [self.record_true, self.samply, self.scaling, self.archive, self.cache_list,
@@ -200,7 +251,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("idperf", type=Path)
     parser.add_argument("pattern", nargs="?", default="",
-                        help='only rows whose names match: "Large script", "recording", "other archive"')
+                        help='only rows whose names match: "Large script", "modes", "recording", "other archive"')
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "bench", help="where the recordings are kept")
     arguments = parser.parse_args()
     perf = os.environ.get("REFERENCE_PERF") or subprocess.run(

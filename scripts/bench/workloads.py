@@ -1,5 +1,6 @@
 """The programs that the benchmark profiles, and their recordings, made by perf."""
 
+import os
 import random
 import shlex
 import subprocess
@@ -48,6 +49,30 @@ while time.process_time() < end:
     sorted(json.loads(text), key=lambda row: row["value"])
     re.findall(r"[0-9]+", text)
     fib(18)
+"""
+
+CROWD_SOURCE = """
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+static void *work(void *unused)
+{
+	for (int i = 0; i < 300000; i++)
+		__asm__ volatile("");
+	return unused;
+}
+int main(int argc, char **argv)
+{
+	int self = open(argv[0], O_RDONLY);
+	for (long i = atol(argv[2]); i > 0; i--) {
+		pthread_t thread;
+		if (argv[1][0] == 't' && !pthread_create(&thread, NULL, work, NULL))
+			pthread_join(thread, NULL);
+		else /* munmap leaves no record, so to a reader all of these stay */
+			munmap(mmap((char *)(1L << 40) + i * 8192, 4096, PROT_EXEC, MAP_PRIVATE, self, 0), 4096);
+	}
+}
 """
 
 BIG_UNITS = 120
@@ -142,7 +167,18 @@ def big_command(folder: Path, scale: float) -> list[str]:
                         *(f"{unit}.o" for unit in units)], cwd=folder, check=True)
         for unit in units:
             (folder / f"{unit}.o").unlink()
-    return [str(program), str(10 * scale)]
+    return [str(program), str(scale)]
+
+
+def go_command(folder: Path, scale: float) -> list[str]:
+    return ["env", f"GOCACHE={folder / 'go-cache'}", "go", "build", "-a", "fmt"]
+
+
+def crowd_command(folder: Path, kind: str, count: float) -> list[str]:
+    (folder / "crowd.c").write_text(CROWD_SOURCE)
+    subprocess.run(["gcc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "crowd.c", "-o", "crowd"], cwd=folder,
+                   check=True)
+    return [str(folder / "crowd"), kind, str(int(count))]
 
 
 @dataclass(frozen=True)
@@ -150,14 +186,17 @@ class Workload:
     name: str
     flags: str
     command: Callable[[Path, float], list[str]]
+    piped: bool = False
 
     def recording(self, perf: str, folder: Path, scale: float) -> Path:
         """Records the workload at `scale` times its usual length, unless that is already done."""
         path = folder / (f"{self.name}.data" if scale == 1 else f"{self.name}-x{scale}.data")
         if not path.exists():
             partial = path.with_suffix(".partial")
-            subprocess.run([perf, "record", "-q", "--no-bpf-event", "-m", "2048", "-e", "cpu-clock",
-                            *self.flags.split(), "-o", str(partial), "--", *self.command(folder, scale)], check=True)
+            words = [perf, "record", "-q", "--no-bpf-event", "-m", "2048", "-e", "cpu-clock", *self.flags.split(),
+                     "-o", "-" if self.piped else str(partial), "--", *self.command(folder, scale)]
+            with open(partial if self.piped else os.devnull, "wb") as output:
+                subprocess.run(words, check=True, stdout=output)
             partial.rename(path)
         return path
 
@@ -167,3 +206,13 @@ BUILD = Workload("build", "-a -F 20000 -g", build_command)
 CHURN = Workload("churn", "--no-buildid-mmap -B -F 10000 -g", churn_command)
 DWARF = Workload("dwarf", "-F 2000 --call-graph dwarf", dwarf_command)
 BIG = Workload("big", "-F 10000 -g", big_command)
+
+GO = Workload("go", "-F 5000 -g --sample-cpu", go_command)
+SHAPES = [
+    Workload("go-pipe", GO.flags, go_command, piped=True),
+    Workload("go-zstd", f"{GO.flags} -z", go_command),
+    Workload("go-directory", f"{GO.flags} --threads", go_command),
+    Workload("100000-mappings", "-F 10000 -g", lambda folder, scale: crowd_command(folder, "mappings", 1e5 * scale)),
+    Workload("10000-threads", "-F 10000 -g", lambda folder, scale: crowd_command(folder, "threads", 1e4 * scale)),
+    Workload("tiny", "-g", lambda folder, scale: ["ls", "-R", "/etc"]),
+]
