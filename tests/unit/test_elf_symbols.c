@@ -88,8 +88,7 @@ static int write_file(const struct fake_file *file)
 {
 	enum { HEADERS_ROOM = 128 };
 	CLEANUP(outbuf_release)
-	struct outbuf names = { 0 },
-		      symbols = { 0 }, body = { 0 }, table = { 0 }, whole = { 0 };
+	struct outbuf names = { 0 }, symbols = { 0 }, body = { 0 }, table = { 0 }, whole = { 0 };
 	add_name(&names, "");
 	put_symbols(file, &symbols, &names);
 	VEC(struct fake_section) sections = { 0 };
