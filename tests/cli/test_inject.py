@@ -303,3 +303,11 @@ def test_the_kernels_deferred_callchains_are_joined_as_perf_joins_them(box: Sand
     stacks = [sorted(box.run(reference_perf, "script", "-F", "time,ip", "-i", name).stdout.split("\n\n"))
               for name in ("perf.data", "out.data")]
     assert stacks[0] == stacks[1]
+
+
+def test_perf_still_names_a_vdso_that_has_got_an_id(box: Sandbox, reference_perf: str) -> None:
+    box.run(reference_perf, "record", "--no-bpf-event", "-N", "-o", "perf.data", "--", "python3", "-c",
+            "import time\nwhile time.process_time() < 0.2: [time.monotonic() for _ in range(10000)]")
+    inject(box, "-b")
+    before, after = (box.shares("-i", name, "--dsos", "[vdso]", tool=reference_perf) for name in ("perf.data", "out.data"))
+    assert after == before and before

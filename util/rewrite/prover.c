@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "cache/store.h"
 
 enum { MAX_REFUSALS_TOLD = 40 }; /* without -v */
 
@@ -64,6 +65,9 @@ static struct verdict reach_verdict(struct prover *prover, uint32_t binary)
 		return (struct verdict){ .kind = VERDICT_REFUSED,
 					 .refusal =
 						 xstrdup("its build id is not the one that the recording has for it") };
+	/* Once a vdso has an id, perf looks for it only in the cache. */
+	if (identity.kind == BINARY_VDSO)
+		error_free(store_found(prover->finder, &identity, &found, NULL));
 	return found.id.size ? verdict : (struct verdict){ .kind = VERDICT_HAS_NO_ID };
 }
 
