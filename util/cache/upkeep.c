@@ -301,6 +301,7 @@ struct error *upkeep_prune(const struct upkeep *upkeep, struct prune_limits *lim
 		else
 			prune_entry(&pruning, entry);
 	}
+	pruning.err = error_first(pruning.err, outbuf_flush(upkeep->out));
 	log_info("%s %zu entr%s (%s), leaving %s", upkeep->dry_run ? "Would remove" : "Removed", pruning.removed,
 		 pruning.removed == 1 ? "y" : "ies", format_size(pruning.freed).text, format_size(pruning.size).text);
 	if (pruning.size > limits->max_size && kept)

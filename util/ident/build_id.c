@@ -46,10 +46,11 @@ bool build_id_parse(const char *hex, struct build_id *ret)
 		return false;
 	struct build_id id = { .size = (uint8_t)(length / 2) };
 	for (size_t i = 0; i < length; i++) {
-		const char *digit = strchr(HEX_DIGITS, tolower((unsigned char)hex[i]));
-		if (!digit)
+		unsigned char digit = (unsigned char)hex[i];
+		if (!isxdigit(digit))
 			return false;
-		id.bytes[i / 2] = (uint8_t)(id.bytes[i / 2] << 4 | (digit - HEX_DIGITS));
+		/* Without a branch, which random digits would defeat. */
+		id.bytes[i / 2] = (uint8_t)(id.bytes[i / 2] << 4 | ((digit & 0xf) + (digit > '9') * ('9' - '0')));
 	}
 	*ret = id;
 	return true;
