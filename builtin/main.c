@@ -107,9 +107,10 @@ static struct error *configure_finder(const struct config *config, const char *d
 	if (finder->cache_directory && text_equal(finder->cache_directory, "/dev/null"))
 		finder->cache_directory = NULL;
 
-	finder->debuginfod_urls = getenv("DEBUGINFOD_URLS");
-	if (!finder->debuginfod_urls || !*finder->debuginfod_urls)
-		config_get_string(config, "buildid-cache.debuginfod", &finder->debuginfod_urls);
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	if (!urls || !*urls)
+		config_get_string(config, "buildid-cache.debuginfod", &urls);
+	finder->debuginfod_urls = finder_servers_meant(urls);
 
 	finder->cache_vmlinux = true;
 	return config_get_bool(config, "symbol.cache_vmlinux", &finder->cache_vmlinux);

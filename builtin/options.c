@@ -8,7 +8,7 @@ struct error *parse_debuginfod_option(void *target, const char *argument, bool n
 {
 	struct finder_options *finder = target;
 	if (negated || (argument && !text_equal(argument, "system")))
-		finder->debuginfod_urls = argument;
+		finder->debuginfod_urls = finder_servers_meant(argument);
 	else if (!finder->debuginfod_urls)
 		finder->debuginfod_urls = getenv("DEBUGINFOD_URLS");
 	return NULL;

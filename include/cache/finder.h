@@ -53,6 +53,9 @@ struct found {
 	struct arena arena;
 };
 
+/* A setting's list of servers: for "system" the environment's, and for "off" and its like NULL, not a host so named. */
+const char *finder_servers_meant(const char *setting);
+
 struct finder;
 
 struct finder *finder_new(const struct finder_options *options);

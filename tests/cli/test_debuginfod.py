@@ -176,3 +176,13 @@ def test_caching_a_recording_fetches_the_lines_of_a_local_binary(box: Sandbox, s
     box.idperf("buildid-cache", "-a", "perf.data")
     assert f"/buildid/{build_id}/executable" not in server.requests
     assert "sum++" in box.idperf("annotate", "--no-debuginfod", "ran").stdout
+
+
+@pytest.mark.parametrize("word", ["system", "off", "False", "true"])
+def test_a_setting_is_not_taken_for_a_host(box: Sandbox, word: str) -> None:
+    need_root()
+    record_elsewhere(box, ["ab" * 20])
+    (box.home / ".perfconfig").write_text(f"[buildid-cache]\ndebuginfod = {word}\n")
+    for option in [], [f"--debuginfod={word}"]:
+        result = box.run("unshare", "--net", "env", "LD_DEBUG=files", "idperf", "report", "--stdio", *option)
+        assert "libdebuginfod" not in result.stderr

@@ -73,7 +73,7 @@ static struct error *configure_build_ids(const struct config *config, struct rec
 	/* The environment's servers are used only on request: a recording should not wait for the network. */
 	const char *urls = NULL;
 	config_get_string(config, "record.debuginfod", &urls);
-	options->capture.finder.debuginfod_urls = urls && text_equal(urls, "system") ? getenv("DEBUGINFOD_URLS") : urls;
+	options->capture.finder.debuginfod_urls = finder_servers_meant(urls);
 	return NULL;
 }
 

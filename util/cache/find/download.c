@@ -5,18 +5,22 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "cache/finder.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <pthread.h>
+#include <strings.h>
 
 #define LIBRARY "libdebuginfod.so.1"
 #define BLANKS " \t\r\n"
 #define TIMEOUT_SECONDS "5"
 #define TOO_SLOW "no answer in time (DEBUGINFOD_TIMEOUT sets the seconds to wait)"
 /* A server that is up says at once that it lacks a file. */
-#define ROLL_CALL_NS (NS_PER_SECOND * 9 / 10)
+#define ROLL_CALL_SECONDS "1"
+/* A failure that took this long was a wait, and not an answer. */
+#define SLOW_NS (NS_PER_SECOND * 9 / 10)
 
 #define FUNCTIONS(X) X(begin) X(end) X(find_executable) X(find_debuginfo) X(find_source) X(set_progressfn)
 
@@ -44,13 +48,21 @@ struct downloader {
 	VEC(debuginfod_client *) idle; /* each keeps its connections */
 };
 
-struct transfer {
-	struct progress progress;
-	uint64_t deadline_ns; /* for its first byte; 0 if none */
-};
-
 /* The library calls back on the thread that asked. */
-static _Thread_local struct transfer *current_transfer;
+static _Thread_local struct progress *current_progress;
+
+const char *finder_servers_meant(const char *setting)
+{
+	static const char *const refusals[] = { "off", "false", "no", "none", "0" };
+	static const char *const consents[] = { "system", "on", "true", "yes", "1" };
+	for (size_t i = 0; setting && i < ARRAY_SIZE(refusals); i++)
+		if (strcasecmp(setting, refusals[i]) == 0)
+			return NULL;
+	for (size_t i = 0; setting && i < ARRAY_SIZE(consents); i++)
+		if (strcasecmp(setting, consents[i]) == 0)
+			return getenv("DEBUGINFOD_URLS");
+	return setting;
+}
 
 static void export_servers(void)
 {
@@ -106,12 +118,10 @@ static bool load_library(struct library *library)
 
 static int on_progress(UNUSED debuginfod_client *client, long done, long total)
 {
-	struct transfer *transfer = current_transfer;
-	if (done <= 0)
-		return transfer->deadline_ns && monotonic_ns() > transfer->deadline_ns;
-	transfer->deadline_ns = 0;
-	transfer->progress.total = total >= done ? (uint64_t)total : 0;
-	progress_update(&transfer->progress, (uint64_t)done);
+	if (done > 0) {
+		current_progress->total = total >= done ? (uint64_t)total : 0;
+		progress_update(current_progress, (uint64_t)done);
+	}
 	return 0;
 }
 
@@ -134,19 +144,19 @@ static debuginfod_client *take_client(struct downloader *downloader)
 }
 
 static int request(const struct library *library, debuginfod_client *client, enum download_kind kind,
-		   const struct build_id *id, const char *path, uint64_t deadline_ns, char **path_ret)
+		   const struct build_id *id, const char *path, char **path_ret)
 {
 	CLEANUP(outbuf_release) struct outbuf title = { 0 };
 	outbuf_string(&title, kind == DOWNLOAD_DEBUG_INFO ? "Downloading debug info of " : "Downloading ");
 	outbuf_safe(&title, path_base(path));
-	struct transfer transfer = { .deadline_ns = deadline_ns };
-	progress_init(&transfer.progress, outbuf_text(&title), 0);
-	current_transfer = &transfer;
+	struct progress progress;
+	progress_init(&progress, outbuf_text(&title), 0);
+	current_progress = &progress;
 	int fd = kind == DOWNLOAD_SOURCE     ? library->find_source(client, id->bytes, id->size, path, path_ret) :
 		 kind == DOWNLOAD_EXECUTABLE ? library->find_executable(client, id->bytes, id->size, path_ret) :
 					       library->find_debuginfo(client, id->bytes, id->size, path_ret);
-	current_transfer = NULL;
-	progress_release(&transfer.progress);
+	current_progress = NULL;
+	progress_release(&progress);
 	return fd;
 }
 
@@ -157,9 +167,9 @@ static bool answers(const struct library *library, debuginfod_client *client, co
 	uint64_t start = monotonic_ns();
 	struct build_id id = { .size = sizeof(start) };
 	memcpy(id.bytes, &start, sizeof(start));
-	int fd = request(library, client, DOWNLOAD_EXECUTABLE, &id, url, start + ROLL_CALL_NS, NULL);
+	int fd = request(library, client, DOWNLOAD_EXECUTABLE, &id, url, NULL);
 	fd_closep(&fd);
-	return monotonic_ns() - start < ROLL_CALL_NS;
+	return monotonic_ns() - start < SLOW_NS;
 }
 
 /* With the lock held. The library does not say which server kept us waiting, so each is asked by itself. */
@@ -168,6 +178,8 @@ static void drop_silent_servers(const struct library *library, debuginfod_client
 	struct string_list asked = servers.answering;
 	servers.answering = (struct string_list){ 0 };
 	pthread_rwlock_wrlock(&servers.in_use);
+	CLEANUP(freep) char *timeout = xstrdup(getenv("DEBUGINFOD_TIMEOUT") ?: TIMEOUT_SECONDS);
+	setenv("DEBUGINFOD_TIMEOUT", ROLL_CALL_SECONDS, true);
 	VEC_FOR_EACH (url, &asked)
 		if (asked.count > 1 && answers(library, client, *url))
 			VEC_PUSH(&servers.answering, xstrdup(*url));
@@ -175,6 +187,7 @@ static void drop_silent_servers(const struct library *library, debuginfod_client
 	if (servers.answering.count == asked.count)
 		string_list_release(&servers.answering);
 	export_servers();
+	setenv("DEBUGINFOD_TIMEOUT", timeout, true);
 	pthread_rwlock_unlock(&servers.in_use);
 	VEC_FOR_EACH (url, &asked)
 		if (!string_list_has(&servers.answering, *url))
@@ -188,8 +201,11 @@ static void drop_silent_servers(const struct library *library, debuginfod_client
 static const char *take_failure(const struct library *library, debuginfod_client *client, int number, uint64_t start,
 				uint64_t end)
 {
-	/* One server's "not found" can hide another's timeout. */
-	if (number == ETIME || end - start >= servers.timeout_ns) {
+	/* One server's "not found" can hide another's silence. */
+	uint64_t patience = number != ENOENT		? SLOW_NS :
+			    servers.answering.count > 1 ? servers.timeout_ns / 2 :
+							  UINT64_MAX;
+	if (end - start >= patience) {
 		if (start > servers.last_roll_call_ns)
 			drop_silent_servers(library, client);
 		return TOO_SLOW;
@@ -215,7 +231,7 @@ struct download download(struct downloader *downloader, enum download_kind kind,
 	pthread_mutex_unlock(&servers.lock);
 	if (!client)
 		return result;
-	int fd = request(&downloader->library, client, kind, id, path, 0, &result.path);
+	int fd = request(&downloader->library, client, kind, id, path, &result.path);
 	uint64_t end = monotonic_ns();
 	pthread_rwlock_unlock(&servers.in_use);
 
