@@ -290,6 +290,21 @@ def test_data_mappings(box: Sandbox) -> None:
     assert "BUILD_ID fails" not in box.idperf("report", "--stat").stdout
 
 
+def test_scratch_files_that_are_gone_at_once_are_no_faults(box: Sandbox) -> None:
+    (box / "scratch.c").write_text("""#include <stdio.h>
+        #include <sys/mman.h>
+        int main(void) {
+            for (int i = 0; i < 200; i++) {
+                FILE *file = tmpfile();
+                munmap(mmap(0, 4096, PROT_READ, MAP_SHARED, fileno(file), 0), 4096);
+                fclose(file);
+            }
+        }""")
+    assert "Failed to parse" not in box.record("-d", box.compile("scratch", box / "scratch.c")).stderr
+    assert "BUILD_ID fails" not in box.idperf("report", "--stat").stdout
+    assert "Nothing to fix" in box.idperf("inject", "--buildid-mmap2", "-i", "perf.data", "-o", "out.data").stderr
+
+
 def test_a_killed_recorder_leaves_names(box: Sandbox) -> None:
     app = box.spinner("app", "ran", NO_ID)
     content = app.read_bytes()

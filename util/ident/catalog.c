@@ -469,7 +469,9 @@ static bool should_have_id(const struct binary *binary)
 		return true;
 	if (identity->fate == FILE_FINGERPRINTED || identity->fate == FILE_UNTOUCHED)
 		return identity->id.size && identity->id.size <= BUILD_ID_PERF_SIZE;
-	return identity->fate != FILE_NOT_ELF && !binary->claim.has_no_id;
+	/* Nor is what the recorder saw only as data, and could not open, taken for a binary. */
+	return identity->fate != FILE_NOT_ELF && !binary->claim.has_no_id &&
+	       (identity->executable || !binary->claim.number);
 }
 
 struct fault_count catalog_faults(const struct catalog *catalog)

@@ -18,6 +18,8 @@ static bool is_data_file(const struct identity *identity)
 {
 	if (identity->kind != BINARY_FILE || (identity->executable && !ends_with(identity->path, ".dump")))
 		return false;
+	if (identity->fate == FILE_UNREADABLE)
+		return true;
 	CLEANUP(fd_closep) int fd = -1;
 	struct build_id id;
 	CLEANUP(error_freep)

@@ -123,7 +123,7 @@ static void explain_missing_id(struct file *file)
 }
 
 /* For a mapping of a user file that came without an id: counts the fault, and tells whether to supply the id. */
-static bool judge_missing_id(struct capture *capture, struct file *file, bool synthesized)
+static bool judge_missing_id(struct capture *capture, struct file *file, bool is_code, bool synthesized)
 {
 	const struct capture_options *options = capture->options;
 	if (!options->ids_in_mmap)
@@ -132,7 +132,8 @@ static bool judge_missing_id(struct capture *capture, struct file *file, bool sy
 		explain_missing_id(file);
 		return true;
 	}
-	if (file->examined && !file_short_id(file))
+	/* What is mapped as data and cannot be opened is as a rule a scratch file or shared memory. */
+	if (file->examined ? !file_short_id(file) : !is_code)
 		return false;
 	bool repairs = options->fixup == FIXUP_LIVE && file->examined;
 	capture->stats.faults++;
@@ -155,8 +156,8 @@ static void take_file_mapping(struct capture *capture, const struct record *reco
 	enum arrival arrival = process->executable ? ARRIVAL_OTHER : ARRIVAL_EXECUTED;
 	struct file *file =
 		files_identify(&capture->files, &sighting, synthesized ? ARRIVAL_BEFORE_RECORDING : arrival);
-	write_mapping(capture, record, file, !has_id && judge_missing_id(capture, file, synthesized));
 	bool is_code = sighting.mmap.prot & PROT_EXEC;
+	write_mapping(capture, record, file, !has_id && judge_missing_id(capture, file, is_code, synthesized));
 	if (is_code)
 		process_map(&capture->processes, process, &sighting.mmap, file, record->time);
 	/* Few events can tell which data they touched, so with -d being mapped has to be enough. */
