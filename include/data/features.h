@@ -81,3 +81,6 @@ struct clock_reference {
 	uint64_t wall_ns, clock_ns;
 };
 bool features_clock(const struct features *features, struct clock_reference *ret);
+
+/* The times of the first and last sample. False if the recording does not say. */
+bool features_sample_span(const struct features *features, uint64_t *first_ret, uint64_t *last_ret);

@@ -126,5 +126,5 @@ const struct replay_totals *replay_totals(const struct replay *replay);
 /* Runtimes stamp their jitdumps with CLOCK_MONOTONIC, which perf uses only with -k. */
 bool replay_has_jitdump_clock(const struct replay *replay);
 
-/* The span of the whole recording's times, surveying it if need be. False for a pipe. */
+/* The span of the samples as the header gives it, or else of all records, by a survey. False for a pipe. */
 bool replay_survey_span(struct replay *replay, struct time_span *ret);

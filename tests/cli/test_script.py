@@ -30,7 +30,8 @@ def record_app(box: Sandbox, *words: str, tool: str = IDPERF) -> None:
     ("-e page-faults -d", "-F sw:comm,event,addr,ip"),
     ("-g", "--no-inline"),
     ("-g", "-G -F comm,tid,time,ip,sym,dso"),
-    ("-g", "-F pid,ip --max-stack 2"),
+    ("-g", "-F pid,ip --max-stack 2 --no-inline"),
+    ("", "--time 10%/2,20%/4"),
     ("-g", "--no-inline --stop-bt spin --symbols ran --dsos app --comms app"),
     ("--call-graph dwarf", "--no-inline --symbols ran"),
 ])

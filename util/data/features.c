@@ -70,3 +70,12 @@ bool features_clock(const struct features *features, struct clock_reference *ret
 	ret->clock_ns = cursor_u64(&body);
 	return !body.overrun && version == CLOCK_DATA_VERSION;
 }
+
+bool features_sample_span(const struct features *features, uint64_t *first_ret, uint64_t *last_ret)
+{
+	const struct feature_body *times = &features->bodies[FEATURE_SAMPLE_TIME];
+	struct cursor cursor = cursor_over(times->bytes, times->size);
+	*first_ret = cursor_u64(&cursor);
+	*last_ret = cursor_u64(&cursor);
+	return *first_ret && *first_ret <= *last_ret;
+}

@@ -90,11 +90,8 @@ struct catalog *catalog_new(struct reader *reader)
 	testimony_add_late_ids(&catalog->testimony, ids->bytes, ids->size);
 
 	/* The samples' span is close enough, and spares a survey. */
-	const struct feature_body *times = &catalog->recording->features.bodies[FEATURE_SAMPLE_TIME];
-	struct cursor cursor = cursor_over(times->bytes, times->size);
-	catalog->span.first = cursor_u64(&cursor);
-	catalog->span.last = cursor_u64(&cursor);
-	catalog->span_known = catalog->span.first && catalog->span.first <= catalog->span.last;
+	catalog->span_known =
+		features_sample_span(&catalog->recording->features, &catalog->span.first, &catalog->span.last);
 
 	/* A file begins with its statistics, which a header shows before any record has been fed. */
 	reader_survey_start(reader, take_record, catalog, 1);

@@ -153,6 +153,8 @@ struct error *replay_run(struct replay *replay, const struct replay_handler *han
 
 bool replay_survey_span(struct replay *replay, struct time_span *ret)
 {
+	if (features_sample_span(&replay->recording->features, &ret->first, &ret->last))
+		return true;
 	if (replay->recording->seekable)
 		reader_survey(replay->reader, NULL, NULL, ret);
 	return replay->recording->seekable;
