@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import struct
 import shutil
 from pathlib import Path
 
@@ -174,3 +175,26 @@ def test_a_debug_file_is_enough_when_the_binary_is_gone(box: Sandbox, linker: st
     box.env["DEBUGINFOD_URLS"] = f"file://{box / 'server'}"
     shares = box.shares()
     assert max(shares, key=lambda name: shares[name]) == "survivor"
+
+
+def test_callers_without_names_are_explained(box: Sandbox) -> None:
+    (box / "main.c").write_text("void work(void);\nint main(void) { work(); return 0; }\n")
+    (box / "work.c").write_text("void work(void) { for (volatile int i = 0; i < 50000000; i++); }\n")
+    box.compile("libwork.so", box / "work.c", "-shared", "-fPIC")
+    box.compile("app", box / "main.c", "./libwork.so", "-s")
+    box.record("--call-graph", "dwarf", "-F", 500, "./app")
+    for command in "report", "script":
+        assert re.search(r"no names for some callers in '[^']*/app'.*: it is stripped", box.idperf(command).stderr)
+    assert "callers" not in box.idperf("report", "--no-children", "-g", "none").stderr
+
+
+def test_a_damaged_jitdump_is_reported(box: Sandbox) -> None:
+    box.compile("jit", "tiny_jit.c")
+    box.record("-N", "./jit", "dump", 50, "made")
+    dump = re.findall(r"/(jit-\d+\.dump)", box.idperf("script", "--show-mmap-events").stdout)[0]
+    header = struct.pack("<6I2Q", 0x4A695444, 1, 40, 0, 0, 0, 0, 0)
+    path = box / "root" / box.path.relative_to("/") / dump
+    path.parent.mkdir(parents=True)
+    for tail, is_damaged in (struct.pack("<2IQ", 0, 100, 1), False), (bytes(64), False), (b"text of two writers", True):
+        path.write_bytes(header + tail)
+        assert ("is damaged at offset 0x28" in box.idperf("report", "--symfs", "root").stderr) == is_damaged

@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/keyed.h"
+#include "base/log.h"
 #include "base/table.h"
 
 enum {
@@ -124,14 +125,18 @@ static void read_unwinding(struct pending *pending, struct cursor record)
 }
 
 /* A torn last record is left out: the runtime may have been writing it. */
-static void read_records(struct jitdump *dump, struct cursor records)
+static void read_records(struct jitdump *dump, struct cursor records, const char *path)
 {
 	struct pending pending = { 0 };
 	while (dump->pieces.count <= MAX_PIECES && dump->line_tables.count <= MAX_PIECES) {
+		size_t offset = (size_t)(records.pos - (const uint8_t *)dump->file.bytes);
 		uint32_t type = cursor_u32(&records);
 		uint32_t size = cursor_u32(&records);
 		uint64_t time = cursor_u64(&records);
 		const uint8_t *body = cursor_bytes(&records, (uint64_t)size - RECORD_HEADER_SIZE);
+		if (records.overrun && size && type > RECORD_UNWINDING)
+			log_warning("the jitdump for '%s' is damaged at offset %#zx: later code is unnamed or misnamed",
+				    path, offset);
 		if (records.overrun)
 			break;
 		struct cursor record = { .pos = body, .end = records.pos, .swap = records.swap };
@@ -148,7 +153,7 @@ static void read_records(struct jitdump *dump, struct cursor records)
 	u64_map_release(&pending.pieces);
 }
 
-static struct error *read_dump(struct jitdump *dump)
+static struct error *read_dump(struct jitdump *dump, const char *path)
 {
 	struct cursor cursor = cursor_over(dump->file.bytes, dump->file.size);
 	uint32_t magic = cursor_u32(&cursor);
@@ -161,7 +166,7 @@ static struct error *read_dump(struct jitdump *dump)
 	dump->has_monotonic_times = !(cursor_u64(&cursor) & FLAG_PROCESSOR_CLOCK);
 	cursor_bytes(&cursor, (uint64_t)header_size - HEADER_SIZE);
 	dump->line_bias = ELF_HEADER_BIAS;
-	read_records(dump, cursor);
+	read_records(dump, cursor, path);
 	if (dump->pieces.count > MAX_PIECES || dump->line_tables.count > MAX_PIECES)
 		return error_new(ERROR_LIMIT, "more than %d pieces of code", MAX_PIECES);
 
@@ -179,7 +184,7 @@ struct error *jitdump_open(int fd, const char *path, struct jitdump **ret)
 {
 	CLEANUP(jitdump_freep) struct jitdump *dump = xcalloc(1, sizeof(*dump));
 	TRY(mapped_file_init(&dump->file, fd, path));
-	TRY(error_wrap(read_dump(dump), "cannot read the jitdump for '%s'", path));
+	TRY(error_wrap(read_dump(dump, path), "cannot read the jitdump for '%s'", path));
 	*ret = TAKE(dump);
 	return NULL;
 }

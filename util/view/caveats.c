@@ -15,6 +15,7 @@ enum {
 struct binary_share {
 	uint32_t binary;
 	uint64_t samples, unnamed;
+	uint32_t unnamed_callers; /* distinct ones, where its list of symbols is known to have holes */
 };
 
 struct collector {
@@ -42,6 +43,31 @@ static int compare_shares(const void *left, const void *right)
 	return a->unnamed != b->unnamed ? COMPARE(b->unnamed, a->unnamed) : COMPARE(a->binary, b->binary);
 }
 
+static bool may_lack_names(struct collector *collector, uint32_t binary)
+{
+	if (!names_needed(collector->names, binary))
+		return false;
+	enum binary_kind kind = catalog_identity(replay_catalog(collector->replay), binary)->kind;
+	const struct symbols *symbols = names_symbols(collector->names, binary);
+	return symbols &&
+	       (kind == BINARY_JIT || (kind == BINARY_FILE && !text_equal(symbols_source(symbols), ".symtab")));
+}
+
+static void count_unnamed_callers(struct collector *collector, const struct sample_shares *shares)
+{
+	CLEANUP(freep) bool *has_holes = xcalloc(collector->binaries.count, sizeof(*has_holes));
+	for (uint32_t binary = 0; binary < collector->binaries.count; binary++)
+		has_holes[binary] = may_lack_names(collector, binary);
+	for (uint32_t index = 0; index < replay_frame_count(collector->replay); index++) {
+		const struct frame *frame = replay_frame(collector->replay, index);
+		bool is_leaf = index < shares->by_frame.count && shares->by_frame.items[index];
+		if (!is_leaf && frame->binary < collector->binaries.count && has_holes[frame->binary] &&
+		    names_symbol(collector->names, index) == NO_INDEX)
+			collector->binaries.items[names_representative(collector->names, frame->binary)]
+				.unnamed_callers++;
+	}
+}
+
 static void sum_by_binary(struct collector *collector, const struct sample_shares *shares)
 {
 	for (uint32_t binary = 0; binary < catalog_count(replay_catalog(collector->replay)); binary++)
@@ -63,6 +89,8 @@ static void sum_by_binary(struct collector *collector, const struct sample_share
 				collector->reused += samples;
 		}
 	}
+	if (replay_has_stacks(collector->replay))
+		count_unnamed_callers(collector, shares);
 	VEC_SORT(&collector->binaries, compare_shares);
 }
 
@@ -99,6 +127,26 @@ static char *describe_missing_names(struct collector *collector, const struct bi
 		return NULL;
 	CLEANUP(freep) char *why = problem ? NULL : explain_gaps(collector, share->binary);
 	return xasprintf("no names for %.2f%% of samples in '%s': %s", unnamed, path, problem ? problem : why);
+}
+
+/* A stripped program that spends its time in libraries has no unnamed samples, only unnamed callers. */
+static void add_caller_caveat(struct collector *collector)
+{
+	const struct binary_share *worst = NULL;
+	size_t count = 0;
+	VEC_FOR_EACH (share, &collector->binaries) {
+		if (!share->unnamed_callers || percentage(share->unnamed, collector->total) >= NOTABLE_PERCENTAGE)
+			continue;
+		count++;
+		if (!worst || share->unnamed_callers > worst->unnamed_callers)
+			worst = share;
+	}
+	if (!worst)
+		return;
+	CLEANUP(freep) char *others = count > 1 ? xasprintf(" (and in %zu more)", count - 1) : xstrdup("");
+	CLEANUP(freep) char *why = explain_gaps(collector, worst->binary);
+	VEC_PUSH(collector->lines, xasprintf("no names for some callers in '%s'%s: %s",
+					     names_binary_path(collector->names, worst->binary), others, why));
 }
 
 static void add_binary_caveats(struct collector *collector)
@@ -172,6 +220,7 @@ void caveats_collect(struct replay *replay, struct names *names, const struct sa
 	struct collector collector = { .replay = replay, .names = names, .lines = ret };
 	sum_by_binary(&collector, shares);
 	add_binary_caveats(&collector);
+	add_caller_caveat(&collector);
 	add_recording_caveats(&collector);
 	VEC_RELEASE(&collector.binaries);
 }
