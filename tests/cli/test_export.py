@@ -43,7 +43,9 @@ def test_folded_stacks_are_scripts_stacks(recorded: Sandbox) -> None:
 
 
 def test_folded_totals_equal_reports(recorded: Sandbox) -> None:
-    assert [sum(folded(recorded, *words).values()) for words in ([], ["-e", "page-faults"])] == event_counts(recorded)
+    stacks = [folded(recorded), folded(recorded, "-e", "page-faults")]
+    totals = [sum(weights.values()) for weights in stacks]
+    assert totals == event_counts(recorded)
 
 
 def test_pprof_totals_equal_reports(recorded: Sandbox) -> None:

@@ -344,6 +344,7 @@ void names_resolve_all(struct names *names)
 		if (job == jobs.count)
 			VEC_PUSH(&jobs,
 				 { .options = &names->options, .number = twin, .binary = state_of(names, twin) });
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a known binary has its job
 		VEC_PUSH(&jobs.items[job].questions, question_of(names, frame));
 	}
 	VEC_SORT(&jobs, compare_jobs);

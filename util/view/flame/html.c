@@ -67,6 +67,7 @@ static void put_nodes(struct page *page)
 static void put_weights(struct page *page)
 {
 	VEC(struct sum) sums = { 0 };
+	VEC_RESERVE(&sums, page->tree.nodes.count);
 	CLEANUP(index_table_release) struct index_table table = { 0 };
 	VEC_FOR_EACH (weight, &page->tree.paths.weights) {
 		struct sum key = { .node = page->tree.node_of_path[weight->path],
