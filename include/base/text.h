@@ -47,6 +47,11 @@ struct size_text format_size(uint64_t bytes);
 /* A count as perf's titles have it: "999 ", "12K", "3M". */
 struct size_text format_count(uint64_t count);
 
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
 /* Owned strings; all zeros is empty. */
 struct string_list {
 	char **items;

@@ -61,11 +61,6 @@ enum heat heat_of_percent(double percent);
 
 void write_heated(struct outbuf *out, const char *text, enum heat heat);
 
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static inline size_t decimal_length(uint64_t number)
 {
 	size_t length = 1;

@@ -183,6 +183,6 @@ def test_a_setting_is_not_taken_for_a_host(box: Sandbox, word: str) -> None:
     need_root()
     record_elsewhere(box, ["ab" * 20])
     (box.home / ".perfconfig").write_text(f"[buildid-cache]\ndebuginfod = {word}\n")
-    for option in [], [f"--debuginfod={word}"]:
+    for option in list[str](), [f"--debuginfod={word}"]:
         result = box.run("unshare", "--net", "env", "LD_DEBUG=files", "idperf", "report", "--stdio", *option)
         assert "libdebuginfod" not in result.stderr

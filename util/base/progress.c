@@ -25,7 +25,7 @@ void progress_update(struct progress *progress, uint64_t done)
 	progress->shown = true;
 	CLEANUP(freep) char *line = NULL;
 	if (progress->total)
-		line = xasprintf("%s: %.0f%%", progress->title, 100.0 * (double)done / (double)progress->total);
+		line = xasprintf("%s: %.0f%%", progress->title, percent_of(done, progress->total));
 	else
 		line = xasprintf("%s: %s", progress->title, format_size(done).text);
 	log_status(line);

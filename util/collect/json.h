@@ -18,8 +18,3 @@ void json_begin_collected(struct json_array *array, const struct collected *bina
 void json_add_text(struct outbuf *out, const char *key, const char *text);
 
 void json_finish(struct json_array *array);
-
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}

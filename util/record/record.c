@@ -132,7 +132,7 @@ static void tell_totals(const struct session *session, struct fault_stats stats)
 	if (totals->lost_samples)
 		log_warning("lost %ju samples (%.2f%%), as the rings filled up: try a larger -m or a lower -F",
 			    (uintmax_t)totals->lost_samples,
-			    100.0 * (double)totals->lost_samples / (double)(totals->lost_samples + totals->samples));
+			    percent_of(totals->lost_samples, totals->lost_samples + totals->samples));
 	if (stats.lost)
 		log_warning("lost %ju mapping and task records, so some names are unverified: try a larger -m",
 			    (uintmax_t)stats.lost);

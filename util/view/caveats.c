@@ -31,11 +31,6 @@ void sample_shares_release(struct sample_shares *shares)
 	VEC_RELEASE(&shares->by_frame);
 }
 
-static double percentage(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static int compare_shares(const void *left, const void *right)
 {
 	const struct binary_share *a = left;
@@ -120,7 +115,7 @@ static char *describe_missing_names(struct collector *collector, const struct bi
 {
 	const char *path = names_binary_path(collector->names, share->binary);
 	const char *problem = names_problem(collector->names, share->binary);
-	double unnamed = percentage(share->unnamed, collector->total);
+	double unnamed = percent_of(share->unnamed, collector->total);
 	if (problem && !share->samples)
 		return xasprintf("no names for callers in '%s': %s", path, problem);
 	if (!problem && unnamed < NOTABLE_PERCENTAGE)
@@ -135,7 +130,7 @@ static void add_caller_caveat(struct collector *collector)
 	const struct binary_share *worst = NULL;
 	size_t count = 0;
 	VEC_FOR_EACH (share, &collector->binaries) {
-		if (!share->unnamed_callers || percentage(share->unnamed, collector->total) >= NOTABLE_PERCENTAGE)
+		if (!share->unnamed_callers || percent_of(share->unnamed, collector->total) >= NOTABLE_PERCENTAGE)
 			continue;
 		count++;
 		if (!worst || share->unnamed_callers > worst->unnamed_callers)
@@ -184,25 +179,25 @@ static void add_recording_caveats(const struct collector *collector)
 		VEC_PUSH(lines,
 			 xasprintf(
 				 "no user names for %.2f%% of samples: the kernel dropped mapping records at that time",
-				 percentage(totals->in_gaps, totals->samples)));
-	else if (percentage(collector->unmapped, collector->total) >= NOTABLE_PERCENTAGE)
+				 percent_of(totals->in_gaps, totals->samples)));
+	else if (percent_of(collector->unmapped, collector->total) >= NOTABLE_PERCENTAGE)
 		VEC_PUSH(lines,
 			 xasprintf("no names for %.2f%% of samples: the recording has no mapping at their addresses",
-				   percentage(collector->unmapped, collector->total)));
-	if (percentage(collector->reused, collector->total) >= NOTABLE_PERCENTAGE)
+				   percent_of(collector->unmapped, collector->total)));
+	if (percent_of(collector->reused, collector->total) >= NOTABLE_PERCENTAGE)
 		VEC_PUSH(lines,
 			 xasprintf("%.2f%% of samples are at addresses that a JIT map gives to several functions: "
 				   "a jitdump (node --perf-prof) tells them apart, if recorded with -k 1",
-				   percentage(collector->reused, collector->total)));
+				   percent_of(collector->reused, collector->total)));
 	if (totals->lost_records)
 		VEC_PUSH(lines, xasprintf("the kernel dropped %" PRIu64
 					  " records (%.2f%%): record with a larger -m or a lower -F",
 					  totals->lost_records,
-					  percentage(totals->lost_records, totals->lost_records + totals->samples)));
+					  percent_of(totals->lost_records, totals->lost_records + totals->samples)));
 	if (totals->not_unwindable)
 		VEC_PUSH(lines,
 			 xasprintf("%.1f%% of stacks were not unwound: that takes the registers of x86 or aarch64",
-				   percentage(totals->not_unwindable, totals->unwound)));
+				   percent_of(totals->not_unwindable, totals->unwound)));
 	if (!totals->cut_short)
 		return;
 	CLEANUP(freep)
@@ -211,7 +206,7 @@ static void add_recording_caveats(const struct collector *collector)
 			       xasprintf("record with --call-graph dwarf,%" PRIu64,
 					 MIN(4 * totals->stack_copy_size, MAX_STACK_COPY));
 	VEC_PUSH(lines, xasprintf("%.2f%% of stacks were cut short by the %" PRIu64 " bytes copied: %s",
-				  percentage(totals->cut_short, totals->unwound), totals->stack_copy_size, advice));
+				  percent_of(totals->cut_short, totals->unwound), totals->stack_copy_size, advice));
 }
 
 void caveats_collect(struct replay *replay, struct names *names, const struct sample_shares *shares,

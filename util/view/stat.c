@@ -1,5 +1,6 @@
 #include "view/stat.h"
 
+#include "base/text.h"
 #include "data/sample.h"
 #include "tally.h"
 
@@ -79,7 +80,7 @@ static void print_count(struct outbuf *out, const char *name, const char *unit, 
 		return;
 	outbuf_printf(out, "%*s %s: %10" PRIu64, LABEL_WIDTH - (int)strlen(unit), name, unit, count);
 	if (total)
-		outbuf_printf(out, "  (%4.1f%%)", 100.0 * (double)count / (double)total);
+		outbuf_printf(out, "  (%4.1f%%)", percent_of(count, total));
 	outbuf_char(out, '\n');
 }
 

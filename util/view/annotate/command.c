@@ -117,8 +117,7 @@ static struct ranking rank_functions(const struct profile *profile, const struct
 			if (position >= ranking.count)
 				VEC_PUSH(&ranking,
 					 { (uint32_t)sum->key, event == columns->events.items ? sum->value : 0, 0 });
-			double share =
-				100.0 * (double)sum->value / (double)MAX(profile->totals.items[*event].period, 1);
+			double share = percent_of(sum->value, profile->totals.items[*event].period);
 			ranking.items[position].percentage = MAX(ranking.items[position].percentage, share);
 		}
 	}

@@ -40,8 +40,7 @@ static double percentage(const struct printer *printer, const struct profile_tot
 	bool hits = type == PERCENT_LOCAL_HITS || type == PERCENT_GLOBAL_HITS;
 	const struct profile_total *totals = local ? printer->annotation->totals : printer->profile->totals.items;
 	uint64_t whole = hits ? totals[event].samples : totals[event].period;
-	return counts && whole ? 100.0 * (double)(hits ? counts[event].samples : counts[event].period) / (double)whole :
-				 0;
+	return counts ? percent_of(hits ? counts[event].samples : counts[event].period, whole) : 0;
 }
 
 static double greatest_percentage(const struct printer *printer, const struct profile_total *counts)
