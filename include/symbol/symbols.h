@@ -80,6 +80,14 @@ bool symbols_find(struct symbols *symbols, uint64_t offset, uint32_t version, st
 size_t symbols_count(struct symbols *symbols);
 struct symbol symbols_get(struct symbols *symbols, size_t index);
 
+struct symbol_list {
+	struct symbol *items;
+	size_t count, capacity;
+};
+
+/* Those whose raw name has `part` in it, in order of offset. The caller releases the list. */
+struct symbol_list symbols_search(struct symbols *symbols, const char *part);
+
 /* Where the names came from, as a phrase: ".symtab", ".dynsym only", "kallsyms", "Go pclntab". */
 const char *symbols_source(const struct symbols *symbols);
 

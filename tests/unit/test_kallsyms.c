@@ -127,6 +127,29 @@ TEST(bisecting_the_text_agrees_with_the_index)
 	}
 }
 
+TEST(searching_the_text_agrees_with_the_index)
+{
+	static const char *const parts[] = { "f123", "f14999", "7_with_a_longer_n", "f", "", "low", "fff", "none" };
+	uint64_t seed = 2;
+	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	write_large_list(&text, FLAWLESS, &seed);
+	CLEANUP(symbols_freep) struct symbols *full = loaded(outbuf_text(&text), (struct kallsyms_source){ 0 });
+	assert_true(symbols_count(full) > 1000);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		CLEANUP(symbols_freep) struct symbols *lazy = loaded(outbuf_text(&text), (struct kallsyms_source){ 0 });
+		struct symbol_list found = symbols_search(lazy, parts[i]);
+		struct symbol_list expected = symbols_search(full, parts[i]);
+		assert_int_equal(found.count, expected.count);
+		assert_true(i || found.count);
+		for (size_t j = 0; j < MIN(found.count, expected.count); j++) {
+			assert_string_equal(found.items[j].name, expected.items[j].name);
+			assert_int_equal(found.items[j].size, expected.items[j].size);
+		}
+		VEC_RELEASE(&found);
+		VEC_RELEASE(&expected);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -136,6 +159,7 @@ int main(void)
 		cmocka_unit_test(a_list_as_people_save_it_gives_the_same_names),
 		cmocka_unit_test(hidden_addresses_are_explained),
 		cmocka_unit_test(bisecting_the_text_agrees_with_the_index),
+		cmocka_unit_test(searching_the_text_agrees_with_the_index),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,6 +19,7 @@ enum {
 	/* Limits on what a bisection reads around one place; past them, the file is indexed instead. */
 	MAX_LINE = 1024,
 	MAX_WALK = 512,
+	MAX_MATCHES = 1024,
 };
 
 struct line {
@@ -248,6 +249,30 @@ static bool kallsyms_find(struct symbols *symbols, uint64_t offset, UNUSED uint3
 	return true;
 }
 
+static bool kallsyms_search(struct symbols *symbols, const char *part, struct symbol_list *ret)
+{
+	struct kallsyms *kallsyms = (struct kallsyms *)symbols;
+	struct span text = kallsyms->ordered;
+	for (size_t matches = 0; !kallsyms->indexed && matches < MAX_MATCHES; matches++) {
+		const char *at = memmem(text.start, span_length(text), part, strlen(part));
+		if (!at)
+			return true;
+		struct span extent;
+		struct line line;
+		struct symbol symbol;
+		if (at == text.end || !line_around(text, at, &extent, &line))
+			break;
+		text.start = extent.end;
+		if (!kallsyms_find(symbols, line.address + kallsyms->shift, 0, &symbol) || !strstr(symbol.name, part))
+			continue;
+		if (!ret->count || symbol.offset > ret->items[ret->count - 1].offset)
+			VEC_PUSH(ret, symbol);
+		else if (symbol.offset < ret->items[ret->count - 1].offset)
+			break;
+	}
+	return false;
+}
+
 static void kallsyms_free(struct symbols *symbols)
 {
 	struct kallsyms *kallsyms = (struct kallsyms *)symbols;
@@ -264,6 +289,7 @@ static const struct symbols_backend backend = {
 	.find = kallsyms_find,
 	.count = kallsyms_count,
 	.get = kallsyms_get,
+	.search = kallsyms_search,
 };
 
 static struct error *read_text(struct kallsyms *kallsyms, const struct kallsyms_source *source)

@@ -1,5 +1,7 @@
 #include "backend.h"
 
+#include "base/alloc.h"
+
 void symbols_free(struct symbols *symbols)
 {
 	if (symbols)
@@ -29,6 +31,20 @@ size_t symbols_count(struct symbols *symbols)
 struct symbol symbols_get(struct symbols *symbols, size_t index)
 {
 	return symbols->backend->get(symbols, index);
+}
+
+struct symbol_list symbols_search(struct symbols *symbols, const char *part)
+{
+	struct symbol_list found = { 0 };
+	if (symbols->backend->search && symbols->backend->search(symbols, part, &found))
+		return found;
+	found.count = 0;
+	for (size_t i = 0, count = symbols_count(symbols); i < count; i++) {
+		struct symbol symbol = symbols_get(symbols, i);
+		if (strstr(symbol.name, part))
+			VEC_PUSH(&found, symbol);
+	}
+	return found;
 }
 
 const char *symbols_source(const struct symbols *symbols)

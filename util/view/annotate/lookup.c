@@ -60,12 +60,12 @@ static bool has_symbol(struct symbols *symbols, const char *name)
 	/* This spares demangling nearly all of them. */
 	CLEANUP(freep) char *identifier = lookup_identifier(name);
 	CLEANUP(outbuf_release) struct outbuf scratch = { 0 };
-	for (size_t i = 0; i < symbols_count(symbols); i++) {
-		const char *raw = symbols_get(symbols, i).name;
-		if (strstr(raw, identifier) && demangles_to(raw, name, &scratch))
-			return true;
-	}
-	return false;
+	struct symbol_list like = symbols_search(symbols, identifier);
+	bool found = false;
+	VEC_FOR_EACH (symbol, &like)
+		found = found || demangles_to(symbol->name, name, &scratch);
+	VEC_RELEASE(&like);
+	return found;
 }
 
 /* Adds the sampled functions of a binary that have `name` as an alias. Returns whether it has that symbol at all. */

@@ -59,11 +59,15 @@ static void print_cell(const struct printer *printer, const struct profile_total
 	if (coloured)
 		outbuf_string(printer->out, share >= HOT_PERCENTAGE ? RED : GREEN);
 	struct profile_total count = counts ? counts[event] : (struct profile_total){ 0 };
-	if (column == COLUMN_PERCENT)
-		outbuf_printf(printer->out, "%*.2f", width, share);
-	else
+	if (column != COLUMN_PERCENT) {
 		outbuf_decimal(printer->out, column == COLUMN_SAMPLES ? count.samples : count.period, (size_t)width,
 			       ' ');
+	} else if (counts) {
+		outbuf_printf(printer->out, "%*.2f", width, share);
+	} else {
+		outbuf_decimal(printer->out, 0, (size_t)width - MIN((size_t)width, strlen(".00")), ' ');
+		outbuf_string(printer->out, ".00");
+	}
 	if (coloured)
 		outbuf_string(printer->out, PLAIN);
 }
@@ -187,7 +191,9 @@ static void print_full(const struct printer *printer)
 		} else {
 			VEC_FOR_EACH (event, &printer->columns->events)
 				print_cell(printer, line->counts, *event, style->column, printer->column_width);
-			outbuf_printf(out, " : %*" PRIx64 ":   ", ADDRESS_WIDTH, line->address);
+			outbuf_string(out, " : ");
+			outbuf_hex(out, line->address, ADDRESS_WIDTH, ' ');
+			outbuf_string(out, ":   ");
 			print_instruction(printer, line, line->text);
 		}
 		outbuf_char(out, '\n');

@@ -41,17 +41,16 @@ void sieve_free(struct sieve *sieve)
 
 static void find_spans(const struct sieve *sieve, struct symbols *symbols, struct sifted_binary *binary)
 {
-	for (size_t i = 0, count = symbols ? symbols_count(symbols) : 0; i < count; i++) {
-		struct symbol symbol = symbols_get(symbols, i);
-		if (!strstr(symbol.name, sieve->identifier))
-			continue;
-		struct span span = { symbol.offset, symbol.offset + symbol.size };
+	struct symbol_list like = symbols ? symbols_search(symbols, sieve->identifier) : (struct symbol_list){ 0 };
+	VEC_FOR_EACH (symbol, &like) {
+		struct span span = { symbol->offset, symbol->offset + symbol->size };
 		struct span *last = binary->spans.count ? &binary->spans.items[binary->spans.count - 1] : NULL;
 		if (last && span.start <= last->end)
 			last->end = MAX(last->end, span.end);
 		else
 			VEC_PUSH(&binary->spans, span);
 	}
+	VEC_RELEASE(&like);
 	binary->ready = true;
 }
 
