@@ -89,6 +89,9 @@ static struct error *print_profile(const struct replay_options *replay, struct o
 
 void fuzz_recording(const char *path)
 {
+	/* Anything else may pass for an archive, which is unpacked to disk until the process ends. */
+	if (!path_is_recording(path))
+		return;
 	static int sink = -1;
 	if (sink < 0)
 		sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
