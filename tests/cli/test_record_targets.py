@@ -176,10 +176,10 @@ def test_an_ordinary_user_gets_stacks(box: Sandbox, event: str) -> None:
     ("-a", r"perf_event_paranoid is 2.*sudo sysctl kernel.perf_event_paranoid=0"),
     ("-e cpu-clock:k", r"perf_event_paranoid is 2.*sudo sysctl kernel.perf_event_paranoid=1"),
     ("-m 256M", r"perf_event_mlock_kb is \d+.*ulimit -l is 0.*sudo sysctl kernel.perf_event_mlock_kb=\d+"),
-    (f"-p {os.getpid()}", r"belongs to another user.*sudo"),
+    ("-p {pid}", r"belongs to another user.*sudo"),
     ("--owner=root", r"only root can")])
 def test_an_ordinary_user_is_told_what_to_change(box: Sandbox, options: str, message: str) -> None:
-    refused = box.run(*RECORD_AS_NOBODY, *options.split(), "true", status=1)
+    refused = box.run(*RECORD_AS_NOBODY, *options.format(pid=os.getpid()).split(), "true", status=1)
     assert re.search(message, refused.stderr)
 
 
