@@ -1,5 +1,6 @@
 #include "support/symbol_names.h"
 
+#include "base/alloc.h"
 #include "base/file.h"
 
 #define TEXT UINT64_C(0xffffffff81000000)
