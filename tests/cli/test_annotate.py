@@ -262,7 +262,7 @@ def test_vmlinux_and_modules(box: Sandbox) -> None:
     box.run("install", "-D", vmlinux, f"served/buildid/{box.build_id(vmlinux)}/debuginfo")
     vmlinux.unlink()
     assert "only kallsyms is at hand" in box.idperf("annotate", "warm_loop", status=1).stderr
-    assert box.idperf("annotate", f"--debuginfod=file://{box / 'served'}", "warm_loop").stdout == kernel
+    assert rows(box.idperf("annotate", f"--debuginfod=file://{box / 'served'}", "warm_loop").stdout) == rows(kernel)
 
 
 @pytest.mark.parametrize("symbol", [["hot_loop"], []])
