@@ -315,6 +315,16 @@ def test_unpack_stays_inside_the_cache_and_verifies(box: Sandbox) -> None:
     assert all(box.cache in path.resolve().parents for path in box.cache.rglob("*"))
 
 
+def test_unpack_takes_a_cache_that_tar_packed_from_outside_with_links_followed(box: Sandbox) -> None:
+    record_spinner(box)
+    entries = box.idperf("buildid-cache", "-l").stdout
+    box.run("tar", "-C", box.home, "--sort=name", "--exclude=fingerprints", "-chf", "by-hand.tar", ".debug")
+    move_to_other_machine(box, "spin")
+    assert "refusing" not in box.idperf("archive", "--unpack", "by-hand.tar").stderr
+    assert box.idperf("buildid-cache", "-l").stdout == entries
+    assert hottest(box) == "travelling"
+
+
 def test_unpack_takes_hard_links_and_the_old_layout(box: Sandbox) -> None:
     new, old = box.spinner("new", "hot"), box.spinner("old", "cold")
     new_id, old_id = box.build_id(new), box.build_id(old)

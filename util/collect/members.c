@@ -19,11 +19,12 @@ bool is_part_of_directory_recording(const char *name)
 	return *number && !number[strspn(number, "0123456789")];
 }
 
-static const char *without_leading_dots(const char *name)
+/* People also pack the cache from outside it. */
+static const char *within_the_cache(const char *name)
 {
 	while (starts_with(name, "./"))
 		name += strlen("./");
-	return name;
+	return starts_with(name, ".debug/") ? name + strlen(".debug/") : name;
 }
 
 static bool head_is(const struct tar_member *member, const char *magic)
@@ -71,13 +72,16 @@ static struct error *save_entry_file(struct members *members, struct tar_reader 
 	if (member.saved_as && access(member.saved_as, F_OK) == 0)
 		return NULL;
 	if (member.saved_as && source->same_as) {
-		const char *other = without_leading_dots(source->same_as);
+		const char *other = within_the_cache(source->same_as);
 		if (link(place_for(members, other, strlen(other), ""), member.saved_as))
 			member.saved_as = NULL;
 	} else if (member.saved_as) {
 		TRY(tar_reader_save(reader, member.saved_as));
 	}
-	VEC_PUSH(&members->files, member);
+	/* `tar -h` makes folders of the links. They are no entries, but an entry's files may be hard links to theirs.
+	 */
+	if (!starts_with(member.name, LAYOUT_ID_LINKS "/") && !starts_with(member.name, LAYOUT_CONTENT_LINKS "/"))
+		VEC_PUSH(&members->files, member);
 	return NULL;
 }
 
@@ -111,7 +115,7 @@ static struct error *save_recording(struct members *members, struct tar_reader *
 
 static struct error *save_member(struct members *members, struct tar_reader *reader, const struct tar_member *source)
 {
-	const char *name = without_leading_dots(source->name);
+	const char *name = within_the_cache(source->name);
 	bool has_magic = head_is(source, "PERFILE2") || head_is(source, "2ELIFREP");
 	if (has_magic || is_part_of_directory_recording(path_base(name)))
 		return save_recording(members, reader, name, has_magic);
