@@ -170,8 +170,6 @@ def test_samples_reach_the_file_without_filling_a_ring(box: Sandbox) -> None:
     wait_until(lambda: box.record_counts("-i", "perf.data").get("EXIT"), "the samples are written")
     recorder.kill()
     assert box.shares("-i", "perf.data")["busy"] > 40
-    script = box.run(perf, "script", "-i", "perf.data", "-G", "-F", "tid")
-    assert (len(script.stdout.split()), script.stderr) == (box.record_counts("-i", "perf.data")["SAMPLE"], "")
 
 
 @pytest.mark.parametrize("limit, options", [(64, ""), (16, "-z"), (2500, "--call-graph dwarf")])
@@ -181,6 +179,8 @@ def test_a_full_disk_stops_it_and_leaves_a_readable_file(box: Sandbox, perf: str
     failed = box.shell(f"ulimit -f {limit}; idperf record -N -g {options} -o perf.data ./spin 1000000", status=1)
     assert re.search(r"cannot write.*perf\.data.*File too large", failed.stderr)
     assert box.shares("-i", "perf.data")["busy"] > 40
+    script = box.run(perf, "script", "-i", "perf.data", "-G", "-F", "tid")
+    assert (len(script.stdout.split()), script.stderr) == (box.record_counts("-i", "perf.data")["SAMPLE"], "")
 
 
 def test_max_size(box: Sandbox) -> None:

@@ -40,5 +40,5 @@ static inline char *make_code(char *address)
 static inline void run_code(char *code, long milliseconds)
 {
 	for (clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000); clock() < end;)
-		((void (*)(void))code)();
+		((void (*)(void))code)(); // NOLINT(clang-analyzer-core.CallAndMessage): mmap gives no NULL
 }
