@@ -11,6 +11,7 @@ import pytest
 from capturing import (LIBRARY, NO_ID, SHARED_ID, assert_named, cache_files, copies_of, need_namespaces, offset_of,
                        overwrite, pad)
 from harness import IDPERF, Result, Sandbox, Word, need_root, wait_until
+from recorder import finish, step_while_stopped
 
 IDS = pytest.mark.parametrize("flag", ["-Wl,--build-id", NO_ID, SHARED_ID, "-Wl,--build-id=0x" + "c3" * 32],
                               ids=["own-id", "no-id", "shared-id", "long-id"])
@@ -303,6 +304,16 @@ def test_scratch_files_that_are_gone_at_once_are_no_faults(box: Sandbox) -> None
     assert "Failed to parse" not in box.record("-d", box.compile("scratch", box / "scratch.c")).stderr
     assert "BUILD_ID fails" not in box.idperf("report", "--stat").stdout
     assert "Nothing to fix" in box.idperf("inject", "--buildid-mmap2", "-i", "perf.data", "-o", "out.data").stderr
+
+
+@pytest.mark.parametrize("change, names", [("cp new app", set()), ("cp -p new app", set()), ("ln app link", {"ran"})])
+def test_a_late_recorder_takes_no_later_file_for_the_one_that_ran(box: Sandbox, change: str, names: set[str]) -> None:
+    box.spinner("new", "never_ran", NO_ID)
+    box.spinner("app", "ran", NO_ID)
+    recorder = box.start(IDPERF, "record", "-o", "perf.data", "sh", "-c", f"echo; read go; ./app 50; {change}; echo")
+    step_while_stopped(recorder)
+    assert ("it was overwritten before it could be read" in finish(recorder)[1]) == (not names)
+    assert {"ran", "never_ran"} & set(box.shares()) == names
 
 
 def test_a_killed_recorder_leaves_names(box: Sandbox) -> None:

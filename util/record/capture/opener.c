@@ -98,15 +98,20 @@ bool file_is_unchanged(int fd, const struct file_version *version, const struct 
 	       (id->size || now.links != version->links || now.mode != version->mode);
 }
 
-static bool was_written_since(const struct file_version *version, uint64_t wall_ns)
+static bool was_written_since(const struct sighting *sighting, const struct file_version *version, bool by_name)
 {
+	uint64_t mapped_ns = sighting->wall_ns, now_ns = clock_now(CLOCK_REALTIME);
+	if (!mapped_ns || version->changed_ns <= mapped_ns)
+		return false;
 	/* A time in the future comes from another machine's clock, and says nothing. */
-	return wall_ns && version->modified_ns > wall_ns && version->changed_ns > wall_ns &&
-	       version->modified_ns <= clock_now(CLOCK_REALTIME);
+	if (version->modified_ns > mapped_ns && version->modified_ns <= now_ns)
+		return true;
+	/* Neither renamed nor linked, and with no id to check: this is all that `cp -p` leaves to see. */
+	return by_name && version->links == 1 && !sighting->id.size && version->changed_ns <= now_ns;
 }
 
 /* `is_mapped_there` tells that the kernel gave us the file as the one at the mapping's addresses. */
-static int examine(const struct sighting *sighting, bool is_mapped_there, struct opened_file *file)
+static int examine(const struct sighting *sighting, bool is_mapped_there, bool by_name, struct opened_file *file)
 {
 	bool inode_known = sighting->inode.inode != 0;
 	if (inode_known ? !inode_is_file(&sighting->inode, file->fd) : !sighting->id.size && !is_mapped_there)
@@ -121,7 +126,7 @@ static int examine(const struct sighting *sighting, bool is_mapped_there, struct
 	if (sighting->id.size && !build_id_matches(&sighting->id, &file->id))
 		return inode_known ? ESTALE : ENOENT;
 	bool may_be_binary = file->is_elf || (!file->version.size && (sighting->mmap.prot & PROT_EXEC));
-	return may_be_binary && was_written_since(&file->version, sighting->wall_ns) ? ESTALE : 0;
+	return may_be_binary && was_written_since(sighting, &file->version, by_name) ? ESTALE : 0;
 }
 
 static int try_path(const struct sighting *sighting, int root, const char *path, bool is_mapped_there,
@@ -134,7 +139,7 @@ static int try_path(const struct sighting *sighting, int root, const char *path,
 	if (err)
 		return is_mapped_there || starts_with(path, "/dev/") ? ENODEV : ENOENT;
 	ret->version = file_version_of(&status);
-	int failure = examine(sighting, is_mapped_there, ret);
+	int failure = examine(sighting, is_mapped_there, path == sighting->mmap.name, ret);
 	if (failure)
 		opened_file_release(ret);
 	return failure;
