@@ -41,17 +41,20 @@ static bool mapping_fits(const struct identity *identity, const struct candidate
 	/* From the start, a file may be mapped whole, or to reserve its addresses. */
 	if (!identity->executable || !identity->pgoff)
 		return true;
+	uint64_t code_start = UINT64_MAX, code_end = 0;
 	GElf_Phdr segment;
 	for (int index = 0; elf_file_next_segment(&candidate->elf, PT_LOAD, &index, &segment);) {
+		if (!(segment.p_flags & PF_X))
+			continue;
 		uint64_t segment_start = segment.p_offset - segment.p_offset % page;
 		uint64_t segment_end = ALIGN_UP(segment.p_offset + segment.p_filesz, page);
-		/* One that was there before the recording may have been split since it was made. */
-		if ((segment.p_flags & PF_X) &&
-		    (identity->mapped_time ? identity->pgoff == segment_start && end == segment_end :
-					     identity->pgoff >= segment_start && end <= segment_end))
+		if (identity->pgoff == segment_start && end == segment_end)
 			return true;
+		code_start = MIN(code_start, segment_start);
+		code_end = MAX(code_end, segment_end);
 	}
-	return false;
+	/* One that was there before the recording may since have been split, or joined with its neighbour. */
+	return !identity->mapped_time && identity->pgoff >= code_start && end <= code_end;
 }
 
 /* `cp -p` moves only the ctime, as a link does. And an odd mapping alone may be the program's own doing. */
