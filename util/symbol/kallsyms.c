@@ -259,7 +259,7 @@ static bool kallsyms_search(struct symbols *symbols, const char *part, struct sy
 			return true;
 		struct span extent;
 		struct line line;
-		struct symbol symbol;
+		struct symbol symbol = { 0 };
 		if (at == text.end || !line_around(text, at, &extent, &line))
 			break;
 		text.start = extent.end;
