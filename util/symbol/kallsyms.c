@@ -237,13 +237,15 @@ static bool kallsyms_find(struct symbols *symbols, uint64_t offset, UNUSED uint3
 	}
 	uint64_t address = offset - kallsyms->shift;
 	enum walk result = kallsyms->indexed ? WALK_FAILED : find_in_text(kallsyms, address, ret);
-	if (result == WALK_FAILED) {
+	if (result == WALK_ENDED)
+		return false;
+	if (result != WALK_FOUND) {
 		size_t rank = kallsyms_count(symbols) ? KEYED_RANK(&kallsyms->index, address) : 0;
 		if (!rank)
 			return false;
 		*ret = kallsyms_get(symbols, rank - 1);
 	}
-	if (result == WALK_ENDED || offset - ret->offset >= ret->size)
+	if (offset - ret->offset >= ret->size)
 		return false;
 	kallsyms->recent = *ret;
 	return true;
