@@ -130,8 +130,7 @@ static void tell_totals(const struct session *session, struct fault_stats stats)
 {
 	const struct session_totals *totals = &session->totals;
 	if (totals->lost_samples)
-		log_warning("lost %ju samples (%.2f%%): try a lower -F or a larger -m",
-			    (uintmax_t)totals->lost_samples,
+		log_warning("lost %ju samples (%.2f%%): try a lower -F or a larger -m", (uintmax_t)totals->lost_samples,
 			    percent_of(totals->lost_samples, totals->lost_samples + totals->samples));
 	if (stats.lost)
 		log_warning("lost %ju mapping and task records, so some names are unverified: try a larger -m",
