@@ -93,7 +93,7 @@ int main(int argc, char **argv)
 	sscanf(getenv("CODE_AT") ?: "", "%p", &address);
 	char *code = NULL;
 	for (int i = 3; i < argc; i++) {
-		if (argv[i][0] == '+') {
+		if (code && argv[i][0] == '+') {
 			run_in_child(code, argv[i] + 1, strtol(argv[2], NULL, 10));
 			continue;
 		}
