@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Sandbox, find_perf, need, need_root
-from perfdata import KERNEL, Recording
+from perfdata import CONTEXT_USER, KERNEL, Event, Field, Recording
 from probing import LIBC, PID, functions, installed_debug_file, names, sections
 
 LIBSTDCXX = LIBC.with_name("libstdc++.so.6")
@@ -198,3 +198,11 @@ def test_a_damaged_jitdump_is_reported(box: Sandbox) -> None:
     for tail, is_damaged in (struct.pack("<2IQ", 0, 100, 1), False), (bytes(64), False), (b"text of two writers", True):
         path.write_bytes(header + tail)
         assert ("is damaged at offset 0x28" in box.idperf("report", "--symfs", "root").stderr) == is_damaged
+
+
+def test_false_callers_are_explained(box: Sandbox) -> None:
+    for caller, is_explained in (0x1234, True), (0x400020, False):
+        made = Recording(Event(fields=Event().fields | Field.CALLCHAIN)).mmap(PID, 0x400000, 0x1000, "/app")
+        made.sample(PID, 0x400010, chain=[CONTEXT_USER, 0x400010, caller, 0x99])
+        (box / "perf.data").write_bytes(made.file())
+        assert ("100.00% of stacks have false callers" in box.idperf("report").stderr) == is_explained

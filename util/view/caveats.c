@@ -11,6 +11,8 @@ enum {
 
 /* Nearly every binary has a few bytes outside its symbols, so smaller shares go unmentioned. */
 #define NOTABLE_PERCENTAGE 1.0
+/* Even a program with frame pointers spends some time in libraries without. */
+#define NOTABLE_BROKEN_PERCENTAGE 10.0
 
 struct binary_share {
 	uint32_t binary;
@@ -220,12 +222,33 @@ void caveats_collect(struct replay *replay, struct names *names, const struct sa
 	VEC_RELEASE(&collector.binaries);
 }
 
+/* Is the first caller in user space no code at all? */
+static bool breaks_at_once(const struct replay *replay, struct stack stack)
+{
+	for (uint32_t i = 0; i + 1 < stack.depth; i++) {
+		const struct frame *frame = replay_frame(replay, stack.frames[i]);
+		if (frame->mode == FRAME_USER)
+			return frame->binary != NO_INDEX &&
+			       replay_frame(replay, stack.frames[i + 1])->binary == NO_INDEX;
+	}
+	return false;
+}
+
 void caveats_of_profile(const struct profile *profile, struct string_list *ret)
 {
 	CLEANUP(sample_shares_release) struct sample_shares shares = { 0 };
-	VEC_FOR_EACH (entry, &profile->entries)
+	uint64_t total = 0;
+	uint64_t broken = 0;
+	VEC_FOR_EACH (entry, &profile->entries) {
 		sample_shares_add(&shares, entry->leaf, entry->samples);
+		total += entry->samples;
+		broken += breaks_at_once(profile->replay, profile_stack(profile, entry)) ? entry->samples : 0;
+	}
 	caveats_collect(profile->replay, profile->names, &shares, ret);
+	if (percent_of(broken, total) >= NOTABLE_BROKEN_PERCENTAGE)
+		VEC_PUSH(ret, xasprintf("%.2f%% of stacks have false callers, as code without frame pointers gives: "
+					"record with --call-graph dwarf, or build with -fno-omit-frame-pointer",
+					percent_of(broken, total)));
 }
 
 void caveats_print(const struct string_list *caveats)
