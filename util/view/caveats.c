@@ -108,8 +108,9 @@ static char *explain_gaps(struct collector *collector, uint32_t binary)
 		return xasprintf("no symbol covers them (%s)", symbols_source(symbols));
 	if (!found->id.size)
 		return xstrdup("it is stripped and has no build id; profile an unstripped build");
-	return xasprintf("it is stripped; install its debug package or set DEBUGINFOD_URLS (build id %s)",
-			 build_id_format(&found->id).text);
+	return xasprintf(
+		"it is stripped; install its debug package, or add to DEBUGINFOD_URLS a server with build id %s",
+		build_id_format(&found->id).text);
 }
 
 /* NULL when the binary has all the names that matter. */
