@@ -51,6 +51,11 @@ static inline bool elf_section_is_code(const struct elf_section *section)
 	return (section->header.sh_flags & SHF_ALLOC) && (section->header.sh_flags & SHF_EXECINSTR);
 }
 
+/* The section that names a debug file's supplement (.debug_sup or .gnu_debugaltlink), or NULL... */
+const struct elf_section *elf_file_supplement_link(const struct elf_file *file);
+/* ...and what its bytes say: the name, which lies among them, and the id, of size 0 if it is malformed. */
+const char *elf_parse_supplement_link(const struct elf_section *section, struct cursor bytes, struct build_id *id_ret);
+
 /* What follows needs a file in memory. A cursor is empty when the bytes are not all there. */
 
 /* To be called after placing sections. */

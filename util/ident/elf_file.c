@@ -232,3 +232,24 @@ struct cursor elf_file_loaded_at(const struct elf_file *file, uint64_t address)
 	}
 	return bytes_of(file, 0, 0);
 }
+
+const struct elf_section *elf_file_supplement_link(const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_sup") ?: elf_file_section(file, ".gnu_debugaltlink");
+}
+
+const char *elf_parse_supplement_link(const struct elf_section *section, struct cursor bytes, struct build_id *id_ret)
+{
+	bool standard = section && strcmp(section->name, ".debug_sup") == 0;
+	if (standard)
+		cursor_bytes(&bytes, sizeof(uint16_t) + 1); /* the version, and whether this file is the supplement */
+	const char *name = cursor_string(&bytes);
+	uint64_t size = standard ? cursor_uleb(&bytes) : cursor_left(&bytes);
+	const uint8_t *id = cursor_bytes(&bytes, size);
+	*id_ret = (struct build_id){ 0 };
+	if (id && size <= BUILD_ID_MAX_SIZE) {
+		id_ret->size = (uint8_t)size;
+		memcpy(id_ret->bytes, id, size);
+	}
+	return name;
+}

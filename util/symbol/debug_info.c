@@ -32,29 +32,12 @@ struct debug_info {
 	VEC(struct hit_unit) hits;
 };
 
-/* From .gnu_debugaltlink, or from DWARF 5's .debug_sup. */
-static const char *read_supplement_link(const struct elf_file *object, struct build_id *id)
-{
-	const struct elf_section *standard = elf_file_section(object, ".debug_sup");
-	struct cursor link =
-		elf_file_bytes(object, standard ? standard : elf_file_section(object, ".gnu_debugaltlink"));
-	if (standard)
-		cursor_bytes(&link, sizeof(uint16_t) + 1); /* the version, and whether this file is the supplement */
-	const char *name = cursor_string(&link);
-	uint64_t size = standard ? cursor_uleb(&link) : cursor_left(&link);
-	const uint8_t *bytes = cursor_bytes(&link, size);
-	if (bytes && size <= BUILD_ID_MAX_SIZE) {
-		id->size = (uint8_t)size;
-		memcpy(id->bytes, bytes, size);
-	}
-	return name;
-}
-
 static void open_supplement(struct debug_info *info)
 {
 	const struct elf_sources *sources = info->sources;
 	struct build_id id = { 0 };
-	const char *name = read_supplement_link(info->file.object, &id);
+	const struct elf_section *link = elf_file_supplement_link(info->file.object);
+	const char *name = elf_parse_supplement_link(link, elf_file_bytes(info->file.object, link), &id);
 	CLEANUP(fd_closep)
 	int fd = id.size && sources->open_supplement ? sources->open_supplement(sources->context, &id, name) : -1;
 	CLEANUP(error_freep) struct error *err = fd >= 0 ? elf_file_map(&info->supplement_object, fd, name) : NULL;

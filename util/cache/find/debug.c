@@ -27,39 +27,40 @@ bool goal_is_met(const struct search *search)
 	return (code->fd >= 0 && code->has_dwarf) || (debug->fd >= 0 && debug->has_dwarf);
 }
 
-/* Returns the name at the start of a link section, and leaves `rest` after it. The caller frees it. */
-static char *read_link(const struct elf_file *elf, const char *section_name, struct cursor *rest)
+/* Returns a copy of a link section's bytes, which the caller frees, and a cursor over them: empty if there are none. */
+static char *read_link(const struct elf_file *elf, const struct elf_section *section, struct cursor *ret)
 {
-	const struct elf_section *section = elf_file_section(elf, section_name);
+	*ret = (struct cursor){ 0 };
 	if (!section || section->header.sh_size > MAX_LINK_SIZE)
 		return NULL;
-	CLEANUP(freep) char *bytes = xmalloc(section->header.sh_size);
+	char *bytes = xmalloc(section->header.sh_size);
 	ssize_t size = fd_read_at(elf->fd, bytes, section->header.sh_size, section->header.sh_offset);
-	*rest = cursor_over(bytes, (size_t)MAX(size, 0));
-	rest->swap = elf->swap;
-	return cursor_string(rest)[0] ? TAKE(bytes) : NULL;
+	*ret = cursor_over(bytes, (size_t)MAX(size, 0));
+	ret->swap = elf->swap;
+	return bytes;
 }
 
 static char *read_debug_link(const struct elf_file *elf, uint32_t *crc_ret)
 {
-	struct cursor rest;
-	CLEANUP(freep) char *name = read_link(elf, ".gnu_debuglink", &rest);
-	if (!name)
-		return NULL;
-	cursor_bytes(&rest, -(strlen(name) + 1) % sizeof(*crc_ret));
-	*crc_ret = cursor_u32(&rest);
-	return rest.overrun ? NULL : TAKE(name);
+	struct cursor link;
+	CLEANUP(freep) char *bytes = read_link(elf, elf_file_section(elf, ".gnu_debuglink"), &link);
+	const char *name = cursor_string(&link);
+	cursor_bytes(&link, -(strlen(name) + 1) % sizeof(*crc_ret));
+	*crc_ret = cursor_u32(&link);
+	return link.overrun || !name[0] ? NULL : xstrdup(name);
 }
 
 char *read_supplement_link(const struct elf_file *elf, struct build_id *id_ret)
 {
-	struct cursor rest;
-	char *name = read_link(elf, ".gnu_debugaltlink", &rest);
-	if (name) {
-		*id_ret = (struct build_id){ .size = (uint8_t)MIN(cursor_left(&rest), BUILD_ID_MAX_SIZE) };
-		memcpy(id_ret->bytes, rest.pos, id_ret->size);
-	}
-	return name;
+	const struct elf_section *section = elf_file_supplement_link(elf);
+	struct cursor link;
+	CLEANUP(freep) char *bytes = read_link(elf, section, &link);
+	struct build_id id;
+	const char *name = elf_parse_supplement_link(section, link, &id);
+	if (!name[0])
+		return NULL;
+	*id_ret = id;
+	return xstrdup(name);
 }
 
 static bool has_linked_crc(const struct candidate *code, const struct candidate *debug)
