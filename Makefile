@@ -5,7 +5,8 @@ comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 PKG_CONFIG ?= pkg-config
 PYTEST ?= pytest-3
-CFLAGS ?= -O2 -g
+# A sample passes through several layers, whose small functions only link-time optimization can inline.
+CFLAGS ?= -O2 -g $(if $(SANITIZE),,-flto=auto)
 
 PACKAGES := libelf libzstd liblzma zlib libdeflate libxxhash inih ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)

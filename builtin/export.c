@@ -56,14 +56,13 @@ static struct error *export_profile(const struct request *request, struct outbuf
 	TRY(profile_load(&request->profile, &profile));
 	uint32_t event;
 	TRY(profile_choose_event(profile, request->event, &event));
+	CLEANUP(string_list_release) struct string_list caveats = { 0 };
+	caveats_of_profile(profile, &caveats);
 	if (request->format == FORMAT_PPROF)
-		export_pprof(profile, request->event ? event : NO_INDEX, out);
+		export_pprof(profile, request->event ? event : NO_INDEX, &caveats, out);
 	else
 		export_folded(profile, event, request->count_samples, out);
 	TRY(outbuf_flush(out));
-
-	CLEANUP(string_list_release) struct string_list caveats = { 0 };
-	caveats_of_profile(profile, &caveats);
 	caveats_print(&caveats);
 	return NULL;
 }

@@ -109,6 +109,8 @@ class Bench:
     def time(self, tool: str, words: str, path: Path) -> Cost:
         if "SYMBOL" in words:
             words = words.replace("SYMBOL", self.hottest_symbol(path))
+        if path.is_file():
+            run_once(["cat", str(path)])
         words = words.replace("FILE", path.name) if "FILE" in words else f"{words} -i {path.name}"
         return measure([tool, *shlex.split(words)], remove_output)
 
@@ -131,8 +133,6 @@ class Bench:
         count = len(WORKLOADS)
         print_heading(f"{title} recordings", "Command", "Target", "Mean", *names)
         for job in jobs:
-            for path in paths:
-                run_once(["cat", str(path)])
             pairs = [self.compare(job, path) for path in paths]
             mean = statistics.geometric_mean(theirs.seconds / ours.seconds for theirs, ours in pairs[:count])
             print_row(title_of(job.ours), f"{job.target:g}x" if scale == 1 else "2x", f"**{mean:.1f}x**", *(

@@ -401,6 +401,10 @@ static struct wants still_wanted(const struct catalog *catalog, const struct ide
 {
 	if (identity->kind == BINARY_KSYMBOL || identity->kind == BINARY_OTHER)
 		return (struct wants){ 0 };
+	/* perf records no id for the vdso, which is then known by its kernel; `perf inject` gives one before any hit.
+	 */
+	if (identity->kind == BINARY_VDSO && !catalog->testimony.origin.by_idperf)
+		return (struct wants){ 0 };
 	struct wants wants = { identity->id_source == ID_NONE, identity->id_source != ID_MAPPED };
 	if (catalog->testimony.origin.by_idperf) {
 		if (identity->kind == BINARY_FILE)

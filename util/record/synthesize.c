@@ -119,7 +119,7 @@ void synthesize_cgroups(struct synthesizer *synthesizer)
 void synthesize_comm(struct synthesizer *synthesizer, pid_t pid, pid_t tid, const char *name)
 {
 	enum { LONGEST_COMM = 15 }; /* /proc adds more to the names of kernel threads */
-	CLEANUP(freep) char *comm = xstrndup(name, LONGEST_COMM);
+	CLEANUP(freep) char *comm = xasprintf("%.*s", (int)(LONGEST_COMM), name);
 	const int32_t body[] = { pid, tid };
 	start_record(&synthesizer->bytes, RECORD_COMM, 0, body, sizeof(body));
 	emit(synthesizer, comm, NULL);

@@ -106,7 +106,7 @@ static struct error *load_symbols(struct binary *binary)
 	return load_elf(binary);
 }
 
-static void load(struct binary *binary, const uint64_t *offset)
+static void load(struct binary *binary, const uint64_t *offset, enum source_detail detail)
 {
 	if (binary->loaded)
 		return;
@@ -120,7 +120,7 @@ static void load(struct binary *binary, const uint64_t *offset)
 			binary->problem = TAKE(err->message);
 		struct source_frame frame;
 		if (offset && binary->symbols && binary->goal == FIND_DEBUG_INFO)
-			symbols_source_frames(binary->symbols, *offset, 0, SOURCE_INLINES, &frame, 1);
+			symbols_source_frames(binary->symbols, *offset, 0, detail, &frame, 1);
 		binary->loaded = true;
 	}
 	pthread_mutex_unlock(&binary->lock);
@@ -128,12 +128,12 @@ static void load(struct binary *binary, const uint64_t *offset)
 
 void binary_load(struct binary *binary)
 {
-	load(binary, NULL);
+	load(binary, NULL, SOURCE_INLINES);
 }
 
-void binary_load_ahead(struct binary *binary, uint64_t offset)
+void binary_load_ahead(struct binary *binary, uint64_t offset, enum source_detail detail)
 {
-	load(binary, &offset);
+	load(binary, &offset, detail);
 }
 
 struct binary *binary_with_debug_info(struct binary *binary)

@@ -51,7 +51,7 @@ struct binary *binaries_peek(const struct binaries *binaries, uint32_t number);
 void binary_load(struct binary *binary);
 
 /* As binary_load(), and also reads the debug info around `offset`, which is most of the cost of using it. */
-void binary_load_ahead(struct binary *binary, uint64_t offset);
+void binary_load_ahead(struct binary *binary, uint64_t offset, enum source_detail detail);
 
 /* The binary, loaded with the richest debug info that can be found, whatever the goal was. */
 struct binary *binary_with_debug_info(struct binary *binary);

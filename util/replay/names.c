@@ -145,15 +145,21 @@ static struct binary *loaded(struct names *names, uint32_t binary)
 	return binaries_get(&names->replay->binaries, names_representative(names, binary));
 }
 
+static enum source_detail detail_of(const struct names_options *options)
+{
+	return options->lines ? SOURCE_LINES : SOURCE_INLINES;
+}
+
 struct prefetch {
 	struct binary *binary;
 	uint64_t offset;
+	enum source_detail detail;
 };
 
 static void run_prefetch(void *context)
 {
 	const struct prefetch *prefetch = context;
-	binary_load_ahead(prefetch->binary, prefetch->offset);
+	binary_load_ahead(prefetch->binary, prefetch->offset, prefetch->detail);
 }
 
 static void prefetch_binary(struct names *names, const struct frame *at)
@@ -165,7 +171,7 @@ static void prefetch_binary(struct names *names, const struct frame *at)
 	    !catalog_is_complete(names->replay->catalog, at->binary))
 		return;
 	named_binary(names, at->binary)->prefetched = true;
-	struct prefetch prefetch = { state_of(names, at->binary), at->offset };
+	struct prefetch prefetch = { state_of(names, at->binary), at->offset, detail_of(&names->options) };
 	job_queue_add(names->prefetches, run_prefetch, arena_memdup(&names->arena, &prefetch, sizeof(prefetch)));
 }
 
@@ -196,8 +202,7 @@ static struct answer ask(const struct names_options *options, const struct binar
 		answer.symbol = (struct symbol){ 0 };
 	if (options->inlines || options->lines) {
 		size_t count = symbols_source_frames(binary->symbols, question.offset, question.version,
-						     options->lines ? SOURCE_LINES : SOURCE_INLINES, sources,
-						     MAX_INLINE_DEPTH);
+						     detail_of(options), sources, MAX_INLINE_DEPTH);
 		answer.source_count = (uint32_t)(options->inlines ? count : MIN(count, 1));
 	}
 	return answer;

@@ -9,10 +9,17 @@ struct frame_labels {
 	uint64_t samples;
 };
 
+/* Many threads of one name may have come by one stack. */
+struct known_stack {
+	uint64_t samples; /* until they have been credited to its frames */
+	uint32_t command, path_plus_one;
+};
+
 struct adder {
 	struct paths *paths;
 	const struct profile *profile;
 	struct frame_labels *frames;
+	struct known_stack *stacks;
 	uint32_t *label_of_function; /* plus one */
 	struct u64_map unnamed_labels, command_labels; /* by binary, and by the name's address */
 	VEC(uint32_t) sequence;
@@ -138,9 +145,14 @@ static inline void append_frame(struct adder *adder, const struct frame_labels *
 
 static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
 {
+	struct known_stack *known = &adder->stacks[entry->stack];
+	uint32_t command = adder->paths->from_command ? command_label(adder, entry->task) : NO_INDEX;
+	if (known->path_plus_one && known->command == command)
+		return known->path_plus_one - 1;
+
 	adder->sequence.count = 0;
-	if (adder->paths->from_command)
-		VEC_PUSH(&adder->sequence, command_label(adder, entry->task));
+	if (command != NO_INDEX)
+		VEC_PUSH(&adder->sequence, command);
 	struct stack stack = profile_stack(adder->profile, entry);
 	for (uint32_t i = stack.depth; i-- > 0;) {
 		struct frame_labels *frame = &adder->frames[stack.frames[i]];
@@ -149,14 +161,16 @@ static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
 		uint32_t repeats = 1;
 		while (repeats <= i && stack.frames[i - repeats] == stack.frames[i])
 			repeats++;
-		frame->samples += entry->samples * repeats;
+		frame->samples += known->samples * repeats;
 		i -= repeats - 1;
 		append_frame(adder, frame, repeats);
 	}
 	if (adder->paths->from_leaf)
 		reverse(adder->sequence.items, adder->sequence.count);
-	return string_pool_add(&adder->paths->sequences, adder->sequence.items,
-			       adder->sequence.count * sizeof(uint32_t));
+	uint32_t path = string_pool_add(&adder->paths->sequences, adder->sequence.items,
+					adder->sequence.count * sizeof(uint32_t));
+	*known = (struct known_stack){ 0, command, path + 1 };
+	return path;
 }
 
 static void note_hottest_places(const struct adder *adder)
@@ -183,10 +197,18 @@ static void fetch_ahead(const struct adder *adder, size_t index)
 		return;
 	const struct profile_entry *entry = &profile->entries.items[index];
 	__builtin_prefetch(&profile->stacks.items[entry[3 * STEP].stack]);
+	__builtin_prefetch(&adder->stacks[entry[3 * STEP].stack]);
+	if (adder->stacks[entry[2 * STEP].stack].path_plus_one)
+		return;
 	__builtin_prefetch(profile_stack(profile, &entry[2 * STEP]).frames);
 	struct stack stack = profile_stack(profile, &entry[STEP]);
 	for (uint32_t i = 0; i < MIN(stack.depth, STEP); i++)
 		__builtin_prefetch(&adder->frames[stack.frames[i]]);
+}
+
+static bool is_wanted(const struct profile_entry *entry, uint32_t event)
+{
+	return !entry->filtered && (event == NO_INDEX || entry->event == event);
 }
 
 void paths_add(struct paths *paths, const struct profile *profile, uint32_t event)
@@ -195,18 +217,22 @@ void paths_add(struct paths *paths, const struct profile *profile, uint32_t even
 		.paths = paths,
 		.profile = profile,
 		.frames = xcalloc(replay_frame_count(profile->replay), sizeof(*adder.frames)),
+		.stacks = xcalloc(profile->stacks.count, sizeof(*adder.stacks)),
 		.label_of_function = xcalloc(names_function_count(profile->names), sizeof(*adder.label_of_function)),
 	};
+	VEC_FOR_EACH (entry, &profile->entries)
+		adder.stacks[entry->stack].samples += is_wanted(entry, event) ? entry->samples : 0;
 	VEC_RESERVE(&paths->weights, profile->entries.count);
 	VEC_FOR_EACH (entry, &profile->entries) {
 		fetch_ahead(&adder, (size_t)(entry - profile->entries.items));
-		if (!entry->filtered && (event == NO_INDEX || entry->event == event))
+		if (is_wanted(entry, event))
 			VEC_PUSH(&paths->weights, { path_of(&adder, entry), paths->side_count, entry });
 	}
 	note_hottest_places(&adder);
 	paths->side_count++;
 
 	free(adder.frames);
+	free(adder.stacks);
 	free(adder.label_of_function);
 	u64_map_release(&adder.unnamed_labels);
 	u64_map_release(&adder.command_labels);

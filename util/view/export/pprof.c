@@ -3,7 +3,6 @@
 #include "base/pool.h"
 #include "base/table.h"
 #include "protobuf.h"
-#include "view/caveats.h"
 
 #include <libdeflate.h>
 
@@ -222,7 +221,7 @@ static void reserve_program_mapping(struct encoder *encoder)
 		mapping_id(encoder, names_representative(profile->names, program), 0);
 }
 
-static void put_tables(struct encoder *encoder)
+static void put_tables(struct encoder *encoder, const struct string_list *caveats)
 {
 	const struct profile *profile = encoder->profile;
 	reserve_program_mapping(encoder);
@@ -244,9 +243,7 @@ static void put_tables(struct encoder *encoder)
 		put_number(&encoder->tables, PROFILE_TIME, clock.wall_ns + (span.first - clock.clock_ns));
 	put_number(&encoder->tables, PROFILE_DURATION, span.last - span.first);
 
-	CLEANUP(string_list_release) struct string_list caveats = { 0 };
-	caveats_of_profile(profile, &caveats);
-	VEC_FOR_EACH (caveat, &caveats)
+	VEC_FOR_EACH (caveat, caveats)
 		put_number(&encoder->tables, PROFILE_COMMENT, string_id(encoder, *caveat));
 	VEC_FOR_EACH (string, &encoder->strings.strings)
 		put_bytes(&encoder->tables, PROFILE_STRING, string->text, string->length);
@@ -295,7 +292,7 @@ static void compress_part(void *context, size_t part)
 	libdeflate_free_compressor(compressor);
 }
 
-void export_pprof(const struct profile *profile, uint32_t event, struct outbuf *out)
+void export_pprof(const struct profile *profile, uint32_t event, const struct string_list *caveats, struct outbuf *out)
 {
 	size_t part_count = 1 + ALIGN_UP(profile->entries.count, ENTRIES_PER_PART) / ENTRIES_PER_PART;
 	struct encoder encoder = {
@@ -306,7 +303,7 @@ void export_pprof(const struct profile *profile, uint32_t event, struct outbuf *
 	};
 	string_id(&encoder, "");
 	put_sample_types(&encoder, event);
-	put_tables(&encoder);
+	put_tables(&encoder, caveats);
 	pool_run(part_count, compress_part, &encoder);
 	for (size_t part = 0; part < part_count; part++) {
 		outbuf_write(out, encoder.parts[part].data, encoder.parts[part].size);

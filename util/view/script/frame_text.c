@@ -137,7 +137,9 @@ const struct frame_text *frame_text_update(struct frame_texts *texts, uint32_t f
 		struct outbuf *text = &texts->scratch;
 		text->size = 0;
 		format_frame(texts, frame, text);
-		*known = (struct frame_text){ .text = arena_memdup(&texts->arena, text->data, text->size),
+		outbuf_reserve(text, FRAME_TEXT_UNIT);
+		*known = (struct frame_text){ .text = arena_memdup(&texts->arena, text->data,
+								   ALIGN_UP(text->size, FRAME_TEXT_UNIT)),
 					      .length = (uint32_t)text->size,
 					      .has_inlines = memchr(text->data + 1, '\t', text->size - 1) != NULL,
 					      .ends_stack = ends_stack(texts, frame) };

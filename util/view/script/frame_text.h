@@ -3,8 +3,10 @@
 
 #include "view/script.h"
 
+enum { FRAME_TEXT_UNIT = 32 };
+
 struct frame_text {
-	char *text; /* NULL until the frame is first printed */
+	char *text; /* NULL until the frame is first printed; its room is a whole number of units */
 	uint64_t address; /* that the text shows */
 	uint32_t length;
 	bool has_inlines, ends_stack;
@@ -35,6 +37,17 @@ static inline const struct frame_text *frame_text_at(struct frame_texts *texts, 
 			return known;
 	}
 	return frame_text_update(texts, frame, address);
+}
+
+/* In whole units, since the call to memcpy would cost more than a short line's copy. */
+static inline void frame_text_write(const struct frame_text *text, struct outbuf *out)
+{
+	uint32_t length = text->length;
+	const char *from = text->text;
+	char *to = outbuf_reserve(out, (size_t)length + FRAME_TEXT_UNIT);
+	out->size += length;
+	for (uint32_t done = 0; done < length; done += FRAME_TEXT_UNIT)
+		memcpy(to + done, from + done, FRAME_TEXT_UNIT);
 }
 
 /* " SYMBOL+0xOFFSET (BINARY)", as far as the fields have them. */

@@ -155,10 +155,12 @@ static void print_stack(struct script *script, struct frame_texts *texts, const 
 {
 	struct stack stack = replay_stack(script->replay, sample);
 	const uint64_t *addresses = replay_stack_addresses(script->replay);
+	if (texts->fields & (SCRIPT_SYM | SCRIPT_SRCLINE))
+		names_prefetch(script->names);
 	outbuf_char(script->out, '\n');
 	for (uint32_t i = 0; i < stack.depth; i++) {
 		const struct frame_text *text = frame_text_at(texts, stack.frames[i], addresses[i]);
-		outbuf_write(script->out, text->text, text->length);
+		frame_text_write(text, script->out);
 		if (text->ends_stack)
 			break;
 	}
@@ -183,7 +185,7 @@ static void print_places(struct script *script, const struct layout *layout, con
 		print_stack(script, layout->frames, sample);
 	} else if (layout->fields & SCRIPT_IP) {
 		const struct frame_text *text = frame_text_at(layout->frames, leaf, sample->fields.ip);
-		outbuf_write(out, text->text, text->length);
+		frame_text_write(text, out);
 	}
 	if (layout->fields & (SCRIPT_BRSTACK | SCRIPT_BRSTACKSYM | SCRIPT_BRSTACKOFF))
 		frame_texts_branches(layout->frames, sample, out);
