@@ -1,6 +1,7 @@
 """Times whole processes."""
 
 import os
+import pty
 import statistics
 import subprocess
 import time
@@ -41,6 +42,22 @@ def measure(command: Sequence[str], prepare: Callable[[], object] = lambda: None
         costs.append(run_once(command))
     median = statistics.median_low(cost.seconds for cost in costs)
     return next(cost for cost in costs if cost.seconds == median)
+
+
+def seconds_to_screen(command: Sequence[str], text: bytes) -> float:
+    """How long a full-screen program takes to show `text`. It is then sent a q."""
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", "LINES": "50", "COLUMNS": "160"}
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL, env=environment):
+        os.close(theirs)
+        shown = b""
+        while text not in shown:
+            shown += os.read(ours, 1 << 16)
+        seconds = time.perf_counter() - start
+        os.write(ours, b"q")
+    os.close(ours)
+    return seconds
 
 
 def format_seconds(seconds: float) -> str:

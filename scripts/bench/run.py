@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Optional, Sequence
 
-from measure import Cost, format_seconds, measure, run_once
+from measure import Cost, format_seconds, measure, run_once, seconds_to_screen
 from workloads import BIG, BUILD, CHURN, DEEP, DWARF, GO, SHAPES, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -195,6 +195,14 @@ class Bench:
         else:
             print_row(name, "skipped: samply is not installed", "", "", "2x")
 
+    def browser(self) -> None:
+        for workload in WORKLOADS:
+            path = self.recording(workload)
+            text = self.time(self.idperf, "report --stdio", path).seconds
+            screen = statistics.median(seconds_to_screen([self.idperf, "report", "-i", path.name], b"%") for _ in range(5))
+            print_row(f"{workload.name}, idperf alone: `report --stdio` / the browser's first screen",
+                      format_seconds(text), format_seconds(screen), f"**{text / screen:.1f}x**", "1x")
+
     def scaling(self) -> None:
         for words in "report --stdio", "script":
             large, usual = (self.time(self.idperf, words, self.recording(DEEP, scale)) for scale in (10, 1))
@@ -239,8 +247,8 @@ class Bench:
             self.modes()
         if self.wants("recording"):
             self.recording_costs()
-        others: list[Callable[[], None]] = [self.record_true, self.samply, self.scaling, self.archive, self.cache_list,
-                                            self.version]
+        others: list[Callable[[], None]] = [self.record_true, self.samply, self.browser, self.scaling, self.archive,
+                                            self.cache_list, self.version]
         if chosen := [other for other in others if self.wants(f"other {other.__name__}")]:
             print_heading("Other commands", "What", "Peer", "idperf", "Ratio", "Target")
             for other in chosen:
