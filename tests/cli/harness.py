@@ -21,6 +21,9 @@ SANITIZER_STATUS = 99
 
 Word = Union[str, Path, int]
 
+# A background job ignores Ctrl-C, and would hand that down to the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def need(*programs: str) -> None:
     """Skips the test unless these programs are installed."""
