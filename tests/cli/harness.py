@@ -141,6 +141,8 @@ class Sandbox:
 
     def record(self, *words: Word, tool: str = IDPERF) -> Result:
         """Records cpu-clock into perf.data, with idperf or with a perf."""
+        if tool != IDPERF and os.geteuid() != 0 and {"-g", "--call-graph"} & set(words):
+            words = ("--user-callchains", *words)  # perf 6.1 asks for the kernel's, which new kernels refuse
         return self.run(tool, "record", "--no-bpf-event", "-e", "cpu-clock", "-o", "perf.data", *words)
 
     def shares(self, *words: Word, key: str = "symbol", tool: str = IDPERF) -> dict[str, float]:

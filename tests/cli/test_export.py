@@ -31,12 +31,17 @@ def pprof(box: Sandbox, *words: str) -> str:
     return box.run("go", "tool", "pprof", *words, "profile.pb.gz").stdout
 
 
+def folded_name(symbol: str, binary: str) -> str:
+    """Code without a name shows its binary."""
+    return symbol if symbol != "[unknown]" else f"[{binary.rpartition('/')[2].strip('()[]')}]"
+
+
 def test_folded_stacks_are_scripts_stacks(recorded: Sandbox) -> None:
     expected: collections.Counter[str] = collections.Counter()
-    for sample in recorded.idperf("script", "-F", "comm,event,ip,sym").stdout.strip().split("\n\n"):
+    for sample in recorded.idperf("script", "-F", "comm,event,ip,sym,dso").stdout.strip().split("\n\n"):
         heading, *frames = sample.splitlines()
-        names = [frame.split()[1] for frame in reversed(frames)]
-        if "cpu-clock" in heading and heading.startswith("two; words") and "[unknown]" not in names:
+        names = [folded_name(*frame.split()[1:3]) for frame in reversed(frames)]
+        if "cpu-clock" in heading and heading.startswith("two; words"):
             expected[";".join(["two:_words", *names])] += 1
     assert any(stack.endswith(";main;heavy;burn;step") for stack in expected)
     assert expected.items() <= folded(recorded, "--samples").items()
