@@ -32,3 +32,6 @@ void kernel_modules_read(struct kernel_modules *ret);
 /* From the text of /proc/modules and the folder with modules.dep. */
 void kernel_modules_parse(const char *listing, const char *directory, struct kernel_modules *ret);
 void kernel_modules_release(struct kernel_modules *modules);
+
+/* Where a module starts; 0 if it is not loaded or that is hidden. `name` is "[name]". */
+uint64_t kernel_module_start(const char *name);

@@ -47,15 +47,3 @@ uint64_t kallsyms_extract_start(int fd)
 		return 0;
 	return strtoull(head + strlen(START_LINE), NULL, HEX);
 }
-
-uint64_t live_module_start(const char *name)
-{
-	CLEANUP(freep) char *modules = file_read_text("/proc/modules");
-	CLEANUP(freep) char *prefix = xasprintf("%.*s ", (int)strcspn(name + 1, "]"), name + 1);
-	for (char *rest = modules, *line; (line = strsep(&rest, "\n"));) {
-		const char *address = starts_with(line, prefix) ? strstr(line, " 0x") : NULL;
-		if (address)
-			return strtoull(address, NULL, HEX);
-	}
-	return 0;
-}

@@ -16,6 +16,3 @@ uint64_t kallsyms_extract_module(const char *text, const char *name, uint64_t st
 
 /* The start that such an extract tells, or 0. */
 uint64_t kallsyms_extract_start(int fd);
-
-/* Where a module of the running kernel starts; 0 if it is not loaded or that is hidden. `name` is "[name]". */
-uint64_t live_module_start(const char *name);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
+#define MODULE_LISTING "/proc/modules"
 #define BOUNDS_FOLDER "%s/.idperf"
 #define BOUNDS_FILE BOUNDS_FOLDER "/kernel-bounds"
 
@@ -112,7 +113,7 @@ static int compare_modules(const void *a, const void *b)
 	return COMPARE(((const struct kernel_module *)a)->start, ((const struct kernel_module *)b)->start);
 }
 
-void kernel_modules_parse(const char *listing, const char *directory, struct kernel_modules *ret)
+static void parse_listing(const char *listing, struct kernel_modules *ret)
 {
 	CLEANUP(freep) char *text = xstrdup(listing);
 	/* NAME SIZE USERS DEPENDENTS STATE 0xADDRESS [TAINT] */
@@ -129,12 +130,17 @@ void kernel_modules_parse(const char *listing, const char *directory, struct ker
 		if (earlier->start)
 			earlier->size = MIN(earlier->size, ret->items[i].start - earlier->start);
 	}
+}
+
+void kernel_modules_parse(const char *listing, const char *directory, struct kernel_modules *ret)
+{
+	parse_listing(listing, ret);
 	find_module_files(ret, directory);
 }
 
 void kernel_modules_read(struct kernel_modules *ret)
 {
-	CLEANUP(freep) char *listing = file_read_text("/proc/modules");
+	CLEANUP(freep) char *listing = file_read_text(MODULE_LISTING);
 	struct utsname system;
 	if (!listing || uname(&system))
 		return;
@@ -149,4 +155,16 @@ void kernel_modules_release(struct kernel_modules *modules)
 		free(module->path);
 	}
 	VEC_RELEASE(modules);
+}
+
+uint64_t kernel_module_start(const char *name)
+{
+	CLEANUP(freep) char *listing = file_read_text(MODULE_LISTING);
+	CLEANUP(freep) char *plain = xstrndup(name + 1, strcspn(name + 1, "]"));
+	CLEANUP(kernel_modules_release) struct kernel_modules modules = { 0 };
+	parse_listing(listing ?: "", &modules);
+	VEC_FOR_EACH (module, &modules)
+		if (text_equal(module->name, plain))
+			return module->start;
+	return 0;
 }

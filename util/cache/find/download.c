@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/late_library.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "cache/finder.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <pthread.h>
@@ -22,12 +22,14 @@
 /* A failure that took this long was a wait, and not an answer. */
 #define SLOW_NS (NS_PER_SECOND * 9 / 10)
 
-#define FUNCTIONS(X) X(begin) X(end) X(find_executable) X(find_debuginfo) X(find_source) X(set_progressfn)
+// clang-format off
+#define FUNCTIONS(each) \
+	each(debuginfod_begin) each(debuginfod_end) each(debuginfod_set_progressfn) \
+	each(debuginfod_find_executable) each(debuginfod_find_debuginfo) each(debuginfod_find_source)
+// clang-format on
 
 struct library {
-#define DECLARE(name) __typeof__(debuginfod_##name) *(name);
-	FUNCTIONS(DECLARE)
-#undef DECLARE
+	FUNCTIONS(LATE_POINTER)
 };
 
 /* The library takes its servers from the environment, so there is one list for the process, however many ask. */
@@ -103,17 +105,9 @@ void downloader_free(struct downloader *downloader)
 	if (!downloader)
 		return;
 	VEC_FOR_EACH (client, &downloader->idle)
-		downloader->library.end(*client);
+		downloader->library.debuginfod_end(*client);
 	VEC_RELEASE(&downloader->idle);
 	free(downloader);
-}
-
-static bool load_library(struct library *library)
-{
-	void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-#define LOAD(name) &&(library->name = dlsym(handle, "debuginfod_" #name))
-	return handle FUNCTIONS(LOAD);
-#undef LOAD
 }
 
 static int on_progress(UNUSED debuginfod_client *client, long done, long total)
@@ -128,8 +122,10 @@ static int on_progress(UNUSED debuginfod_client *client, long done, long total)
 /* With the lock held. NULL once we have given up. */
 static debuginfod_client *take_client(struct downloader *downloader)
 {
-	if (!downloader->loaded && !load_library(&downloader->library)) {
-		log_warning("cannot download: %s; install libdebuginfod1", dlerror());
+	CLEANUP(error_freep)
+	struct error *err = downloader->loaded ? NULL : LATE_LIBRARY_LOAD(LIBRARY, FUNCTIONS, &downloader->library);
+	if (err) {
+		log_warning("cannot download: %s; install libdebuginfod1", err->message);
 		servers.given_up = LIBRARY " is not installed";
 	}
 	downloader->loaded = true;
@@ -137,9 +133,9 @@ static debuginfod_client *take_client(struct downloader *downloader)
 		return NULL;
 	if (downloader->idle.count)
 		return downloader->idle.items[--downloader->idle.count];
-	debuginfod_client *client = downloader->library.begin();
+	debuginfod_client *client = downloader->library.debuginfod_begin();
 	if (client)
-		downloader->library.set_progressfn(client, on_progress);
+		downloader->library.debuginfod_set_progressfn(client, on_progress);
 	return client;
 }
 
@@ -152,9 +148,11 @@ static int request(const struct library *library, debuginfod_client *client, enu
 	struct progress progress;
 	progress_init(&progress, outbuf_text(&title), 0);
 	current_progress = &progress;
-	int fd = kind == DOWNLOAD_SOURCE     ? library->find_source(client, id->bytes, id->size, path, path_ret) :
-		 kind == DOWNLOAD_EXECUTABLE ? library->find_executable(client, id->bytes, id->size, path_ret) :
-					       library->find_debuginfo(client, id->bytes, id->size, path_ret);
+	__auto_type find_binary =
+		kind == DOWNLOAD_EXECUTABLE ? library->debuginfod_find_executable : library->debuginfod_find_debuginfo;
+	int fd = kind == DOWNLOAD_SOURCE ?
+			 library->debuginfod_find_source(client, id->bytes, id->size, path, path_ret) :
+			 find_binary(client, id->bytes, id->size, path_ret);
 	current_progress = NULL;
 	progress_release(&progress);
 	return fd;

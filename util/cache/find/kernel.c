@@ -2,6 +2,7 @@
 #include "../kallsyms.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "ident/running_kernel.h"
 #include "search.h"
 
 #include <errno.h>
@@ -242,7 +243,7 @@ static bool find_module_kallsyms(struct search *search)
 			return accept_kallsyms(search, &candidate);
 
 	struct build_id loaded = loaded_module_id(search);
-	uint64_t start = live_module_start(search->identity->short_name);
+	uint64_t start = kernel_module_start(search->identity->short_name);
 	bool proved = build_id_matches(&search->id, &loaded);
 	if (start && (proved || (!search->id.size && search->origin->same_boot && start == search->identity->start)))
 		return offer_module_lines(search, live_kallsyms(search->finder), LIVE_KALLSYMS, start, proved);
@@ -291,7 +292,7 @@ void find_module(struct search *search)
 	if (identity->id_source == ID_LATE && search->origin->same_boot && !identity->guest) {
 		struct build_id loaded = loaded_module_id(search);
 		if (loaded.size && !build_id_matches(&search->id, &loaded) &&
-		    live_module_start(identity->short_name) == identity->start) {
+		    kernel_module_start(identity->short_name) == identity->start) {
 			search->id = loaded;
 			search->found->unverified = true; /* it may also have been loaded anew since */
 		}
