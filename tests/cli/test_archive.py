@@ -254,8 +254,9 @@ def test_what_is_missing_is_named_and_no_empty_archive_is_left(box: Sandbox) -> 
     assert any(kept in name for name in members(box, "some.tar"))
 
     every = box.idperf("buildid-list").stdout
-    (box / "skip").write_bytes(every.upper().replace("\n", "\r\n\r\n").encode())
-    assert "nothing" in box.idperf("archive", "--exclude-buildids", "skip", "-o", "none.tar", status=1).stderr
+    for line_end in "\r\n\r\n", "\r":
+        (box / "skip").write_bytes(every.upper().replace("\n", line_end).encode())
+        assert "nothing" in box.idperf("archive", "--exclude-buildids", "skip", "-o", "none.tar", status=1).stderr
     assert not (box / "none.tar").exists()
     (box / "skip").write_text("libc\n")
     assert "line 1" in box.idperf("archive", "--exclude-buildids", "skip", status=1).stderr

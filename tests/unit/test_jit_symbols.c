@@ -124,6 +124,14 @@ TEST(a_map_is_read_as_runtimes_and_people_write_it)
 	assert_fails(load("some other file\n", NULL, NULL), "'perf-1.map'");
 }
 
+TEST(lines_of_a_map_may_end_in_carriage_returns_alone)
+{
+	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+	assert_ok(load("1000 20 first\r2000 20 second\r", NULL, &symbols));
+	assert_name(symbols, 0x1000, "first");
+	assert_name(symbols, 0x2000, "second");
+}
+
 TEST(a_name_from_a_map_says_when_it_is_in_doubt)
 {
 	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
@@ -235,6 +243,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_map_is_read_as_runtimes_and_people_write_it),
+		cmocka_unit_test(lines_of_a_map_may_end_in_carriage_returns_alone),
 		cmocka_unit_test(a_name_from_a_map_says_when_it_is_in_doubt),
 		cmocka_unit_test(a_dump_names_code_by_time_and_the_map_has_the_rest),
 		cmocka_unit_test(without_comparable_times_reused_addresses_have_no_name),

@@ -24,7 +24,7 @@ struct config {
 struct config_file {
 	struct config *config;
 	const char *path;
-	const char *unread;
+	const struct string_list *lines;
 	int line;
 };
 
@@ -32,14 +32,9 @@ struct config_file {
 static char *next_line(char *buffer, int size, void *context)
 {
 	struct config_file *file = context;
-	if (!*file->unread)
+	if ((size_t)file->line == file->lines->count)
 		return NULL;
-	size_t length = strcspn(file->unread, "\r\n");
-	snprintf(buffer, (size_t)size, "%.*s", (int)length, file->unread);
-	file->unread += length;
-	file->unread += *file->unread == '\r';
-	file->unread += *file->unread == '\n';
-	file->line++;
+	snprintf(buffer, (size_t)size, "%s", file->lines->items[file->line++]);
 	return buffer;
 }
 
@@ -80,11 +75,9 @@ static struct error *read_file(struct config *config, const char *path)
 		log_warning("ignoring '%s': it belongs to neither you nor root", path);
 		return NULL;
 	}
-	CLEANUP(outbuf_release) struct outbuf contents = { 0 };
-	TRY(file_read_all(path, &contents));
-	struct config_file file = { config, arena_strdup(&config->arena, path), outbuf_text(&contents), 0 };
-	if (strlen(file.unread) != contents.size)
-		return error_new(ERROR_CORRUPT, "cannot read '%s': it is not UTF-8 text", path);
+	CLEANUP(string_list_release) struct string_list lines = { 0 };
+	TRY(string_list_read(&lines, path));
+	struct config_file file = { config, arena_strdup(&config->arena, path), &lines, 0 };
 
 	ini_allow_multiline = false; /* perf indents its keys */
 	ini_allow_inline_comments = false;

@@ -192,10 +192,29 @@ void string_list_split(struct string_list *list, const char *text)
 	add_pieces(list, text, ",");
 }
 
+struct error *string_list_read(struct string_list *list, const char *path)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+	CLEANUP(outbuf_release) struct outbuf contents = { 0 };
+	TRY(file_read_all(path, &contents));
+	const char *text = outbuf_text(&contents);
+	if (strlen(text) != contents.size)
+		return error_new(ERROR_CORRUPT, "cannot read '%s': it is not UTF-8 text", path);
+	text += starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+	while (*text) {
+		size_t length = strcspn(text, "\r\n");
+		VEC_PUSH(list, xstrndup(text, length));
+		text += length;
+		text += *text == '\r';
+		text += *text == '\n';
+	}
+	return NULL;
+}
+
 struct error *string_list_parse(struct string_list *list, const char *text)
 {
 	static const char scheme[] = "file://";
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 	CLEANUP(string_list_release) struct string_list items = { 0 };
 	string_list_split(&items, text);
@@ -205,13 +224,10 @@ struct error *string_list_parse(struct string_list *list, const char *text)
 			VEC_PUSH(list, TAKE(*item));
 			continue;
 		}
-		const char *path = *item + strlen(scheme);
-		CLEANUP(outbuf_release) struct outbuf contents = { 0 };
-		TRY(file_read_all(path, &contents));
-		const char *lines = outbuf_text(&contents);
-		if (strlen(lines) != contents.size)
-			return error_new(ERROR_CORRUPT, "cannot read '%s': it is not UTF-8 text", path);
-		add_pieces(list, lines + (starts_with(lines, byte_order_mark) ? strlen(byte_order_mark) : 0), "\r\n");
+		CLEANUP(string_list_release) struct string_list lines = { 0 };
+		TRY(string_list_read(&lines, *item + strlen(scheme)));
+		VEC_FOR_EACH (line, &lines)
+			add_pieces(list, *line, "");
 	}
 	/* It would count as no list at all, which selects everything. */
 	return list->count > count_before ? NULL : error_new(ERROR_USAGE, "'%s' lists nothing", text);

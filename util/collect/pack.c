@@ -147,16 +147,12 @@ static struct error *write_archive(const struct manifest *manifest, const char *
 /* The first word of each line is an id. buildid-list leaves its columns blank where there is none. */
 static struct error *read_exclusions(const char *path, struct string_pool *ret)
 {
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
-	TRY(file_read_all(path, &text));
-	if (strlen(outbuf_text(&text)) != text.size)
-		return error_new(ERROR_CORRUPT, "cannot read '%s': it is not ASCII or UTF-8 text", path);
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	char *rest = text.data + (starts_with(text.data, byte_order_mark) ? strlen(byte_order_mark) : 0);
-	size_t number = 1;
-	for (char *line; (line = strsep(&rest, "\n")); number++) {
+	CLEANUP(string_list_release) struct string_list lines = { 0 };
+	TRY(string_list_read(&lines, path));
+	for (size_t number = 1; number <= lines.count; number++) {
+		char *line = lines.items[number - 1];
 		char *word = line + strspn(line, " \t");
-		word[strcspn(word, " \t\r")] = '\0';
+		word[strcspn(word, " \t")] = '\0';
 		if (!*word || *word == '#' || word >= line + 2 * BUILD_ID_PERF_SIZE)
 			continue;
 		struct build_id id;

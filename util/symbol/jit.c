@@ -42,8 +42,11 @@ static struct error *read_map(struct jit *jit, int fd, const char *path)
 {
 	TRY(mapped_file_init(&jit->map, fd, path));
 	size_t malformed = 0;
-	for (struct span text = span_of_text(jit->map.bytes, jit->map.size); text.start < text.end;) {
-		struct map_entry entry = { .name = span_take_line(&text) };
+	struct span text = span_of_text(jit->map.bytes, jit->map.size);
+	/* Where there are newlines, a CR may be part of a name. */
+	char ending = memchr(text.start, '\n', span_length(text)) ? '\n' : '\r';
+	while (text.start < text.end) {
+		struct map_entry entry = { .name = span_take_until(&text, ending) };
 		if (!span_length(entry.name))
 			continue;
 		if (span_take_hex(&entry.name, &entry.start) && span_take_hex(&entry.name, &entry.size)) {
@@ -52,9 +55,9 @@ static struct error *read_map(struct jit *jit, int fd, const char *path)
 			range_map_add(&jit->ranges, entry.start, end, jit->entries.count);
 			range_map_add(&jit->least_names, entry.start, end, hash);
 			range_map_add(&jit->greatest_names, entry.start, end, hash);
-			jit->last_entry_is_torn = text.start[-1] != '\n';
+			jit->last_entry_is_torn = text.start[-1] != ending;
 			VEC_PUSH(&jit->entries, entry);
-		} else if (text.start[-1] == '\n') {
+		} else if (text.start[-1] == ending) {
 			malformed++; /* but not a last line that the runtime was still writing */
 		}
 	}

@@ -39,16 +39,21 @@ static inline void span_skip_blanks(struct span *span)
 		span->start++;
 }
 
-/* Removes the first line from `text` and returns it, trimmed. */
-static inline struct span span_take_line(struct span *text)
+/* Removes the first line, which `ending` ends, from `text` and returns it, trimmed. */
+static inline struct span span_take_until(struct span *text, char ending)
 {
-	const char *newline = memchr(text->start, '\n', span_length(*text));
+	const char *newline = memchr(text->start, ending, span_length(*text));
 	struct span line = { text->start, newline ? newline : text->end };
 	text->start = newline ? newline + 1 : text->end;
 	span_skip_blanks(&line);
 	while (line.end > line.start && is_blank(line.end[-1]))
 		line.end--;
 	return line;
+}
+
+static inline struct span span_take_line(struct span *text)
+{
+	return span_take_until(text, '\n');
 }
 
 /* Removes a hex number, with or without 0x, and the blanks that must follow it. */
