@@ -96,6 +96,7 @@ static struct error *parse_arguments(struct annotate_command *command, int argc,
 	char **operands;
 	TRY(cli_parse(&(struct cli_command){ "idperf annotate [options] [symbol]", options, 1 }, argc, argv,
 		      &operands));
+	TRY(check_symbol_operand(operands[0]));
 	if (operands[0] && annotate->symbol)
 		return error_new(ERROR_USAGE, "give one symbol, not both '%s' and '%s'", annotate->symbol, operands[0]);
 	if (annotator->prefix_strip && !annotator->source_prefix)

@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "base/file.h"
+#include "cache/directory.h"
 #include "collect/caching.h"
 
 #include <ctype.h>
@@ -16,7 +17,7 @@ struct request {
 	bool list, purge_all, verify, stats, prune;
 	struct prune_limits limits;
 	uint64_t target_pid;
-	char *target_root;
+	char *target_root, *cache;
 };
 
 static void request_release(struct request *request)
@@ -28,6 +29,7 @@ static void request_release(struct request *request)
 	entry_selection_release(&request->limits.keep);
 	fd_closep(&request->caching.root);
 	free(request->target_root);
+	free(request->cache);
 }
 
 static struct error *parse_max_size(void *target, const char *argument, UNUSED bool negated)
@@ -118,6 +120,7 @@ static struct error *run_actions(struct request *request)
 static struct error *parse_request(int argc, char **argv, struct request *request)
 {
 	struct replay_options *replay = &request->caching.replay;
+	const char *cache = "";
 	const struct cli_option table[] = {
 		CLI_LIST('a', "add", &request->add, "file,...", "add ELF files, or the binaries of RECORDING[,all]"),
 		CLI_LIST('u', "update", &request->update, "file,...", "replace what is cached under these files' ids"),
@@ -136,8 +139,7 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
 		CLI_LIST(0, "keep", &request->keep, "recording", "with --prune: spare what <recording> needs"),
 		CLI_FLAG('n', "dry-run", &request->caching.upkeep.dry_run, "only print what would be removed"),
 		CLI_U64(0, "target-ns", &request->target_pid, "pid", "take files from this process's mount namespace"),
-		CLI_STRING(0, "buildid-dir", &replay->finder.cache_directory, "directory",
-			   "use this cache (default: ~/.debug)"),
+		CLI_STRING(0, "buildid-dir", &cache, "directory", "use this cache (default: ~/.debug)"),
 		DEBUGINFOD_OPTION(&replay->finder),
 		CLI_FLAG('f', "force", &replay->input.force, "read a recording that belongs to another user"),
 		CLI_VERBOSE("show each file that is tried, added or removed"),
@@ -146,6 +148,8 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
 	};
 	TRY(cli_parse(&(struct cli_command){ "idperf buildid-cache <action>... [<options>]", table, 0 }, argc, argv,
 		      NULL));
+	if (*cache)
+		replay->finder.cache_directory = request->cache = cache_directory_choose(cache, NULL, getenv("HOME"));
 	request->caching.upkeep.directory = replay->finder.cache_directory;
 	TRY(check_request(request));
 	return open_target(request);

@@ -17,5 +17,5 @@ struct context {
 /* argv[0] is the subcommand's name. */
 typedef int builtin_command(int argc, char **argv, const struct context *context);
 
-__attribute__((weak)) builtin_command cmd_annotate, cmd_archive, cmd_buildid_cache, cmd_buildid_list, cmd_diff,
-	cmd_evlist, cmd_export, cmd_flamegraph, cmd_inject, cmd_list, cmd_record, cmd_report, cmd_script;
+builtin_command cmd_annotate, cmd_archive, cmd_buildid_cache, cmd_buildid_list, cmd_diff, cmd_evlist, cmd_export,
+	cmd_flamegraph, cmd_inject, cmd_list, cmd_record, cmd_report, cmd_script;

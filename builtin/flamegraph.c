@@ -13,6 +13,11 @@ struct request {
 	const char *output, *event, *baseline;
 };
 
+static bool has_suffix(const char *path, const char *suffix)
+{
+	return strcasecmp(strrchr(path, '.') ?: "", suffix) == 0;
+}
+
 static struct error *parse_options(int argc, char **argv, struct request *request)
 {
 	struct profile_options *profile = &request->profile;
@@ -32,13 +37,18 @@ static struct error *parse_options(int argc, char **argv, struct request *reques
 		CLI_VERBOSE("say which files were tried for names"),
 		CLI_END,
 	};
-	return cli_parse(&(struct cli_command){ "idperf flamegraph [<options>]", options, 0 }, argc, argv, NULL);
+	TRY(cli_parse(&(struct cli_command){ "idperf flamegraph [<options>]", options, 0 }, argc, argv, NULL));
+	static const char *const other_pictures[] = { ".png", ".jpg", ".jpeg", ".gif", ".pdf" };
+	for (size_t i = 0; i < ARRAY_SIZE(other_pictures); i++)
+		if (has_suffix(request->output, other_pictures[i]))
+			return error_new(ERROR_USAGE, "cannot write '%s': the formats are .html and .svg",
+					 request->output);
+	return NULL;
 }
 
 static struct error *draw(const struct request *request, struct outbuf *out)
 {
-	const char *suffix = strrchr(request->output, '.');
-	bool svg = suffix && strcasecmp(suffix, ".svg") == 0;
+	bool svg = has_suffix(request->output, ".svg");
 	struct profile_options options = request->profile;
 	options.names.lines = !svg;
 	options.merge_threads = svg;

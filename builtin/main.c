@@ -3,6 +3,7 @@
 #include "base/console.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "cache/directory.h"
 
 struct command {
 	const char *name;
@@ -52,7 +53,7 @@ static struct error *refuse_command(const char *name)
 static int run_command(int argc, char **argv, const struct context *context)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (text_equal(argv[0], commands[i].name) && commands[i].run)
+		if (text_equal(argv[0], commands[i].name))
 			return commands[i].run(argc, argv, context);
 	return cli_exit_status(refuse_command(argv[0]));
 }
@@ -95,18 +96,8 @@ static int cmd_version(int argc, char **argv, UNUSED const struct context *conte
 	return cli_exit_status(err ? err : print_version());
 }
 
-/* `default_cache` is the cache's place when nothing names one. */
-static struct error *configure_finder(const struct config *config, const char *default_cache,
-				      struct finder_options *finder)
+static struct error *configure_finder(const struct config *config, struct finder_options *finder)
 {
-	const char *directory = NULL;
-	config_get_string(config, "buildid.dir", &directory);
-	if (!finder->cache_directory)
-		finder->cache_directory = directory && *directory ? directory : default_cache;
-	/* perf's way of turning the cache off */
-	if (finder->cache_directory && text_equal(finder->cache_directory, "/dev/null"))
-		finder->cache_directory = NULL;
-
 	const char *urls = getenv("DEBUGINFOD_URLS");
 	if (!urls || !*urls)
 		config_get_string(config, "buildid-cache.debuginfod", &urls);
@@ -128,11 +119,12 @@ static struct error *parse_main_options(int argc, char **argv, struct context *c
 		CLI_FLAG('v', "version", &version, "show idperf's version"),
 		CLI_END,
 	};
-	if (argc == 2 && (text_equal(argv[1], "-h") || text_equal(argv[1], "--help")))
-		return error_first(list_commands(), error_new(ERROR_FINISHED, "help was shown"));
+	static char help[] = "help";
+	if (argc > 1 && (text_equal(argv[1], "-h") || text_equal(argv[1], "--help")))
+		argv[1] = help;
 	TRY(cli_parse(&(struct cli_command){ "idperf [<options>] <command> [<options>]", options, -1 }, argc, argv,
 		      operands_ret));
-	context->cache_given = context->finder.cache_directory != NULL;
+	context->cache_given = context->finder.cache_directory && *context->finder.cache_directory;
 	context->allow_pager = !no_pager;
 	if (version)
 		return error_first(print_version(), error_new(ERROR_FINISHED, "the version was shown"));
@@ -148,8 +140,6 @@ int main(int argc, char **argv)
 	/* getopt_long reorders argv. */
 	CLEANUP(freep) char **command_line = xmemdup(argv, ((size_t)argc + 1) * sizeof(*argv));
 	struct context context = { .command_line = command_line };
-	const char *home = getenv("HOME");
-	CLEANUP(freep) char *default_cache = home && *home ? xasprintf("%s/.debug", home) : NULL;
 	CLEANUP(config_freep) struct config *config = NULL;
 
 	char **operands = NULL;
@@ -157,9 +147,11 @@ int main(int argc, char **argv)
 	if (!err)
 		err = config_load(&config);
 	if (!err)
-		err = configure_finder(config, default_cache, &context.finder);
+		err = configure_finder(config, &context.finder);
 	if (err)
 		return cli_exit_status(err);
+	CLEANUP(freep) char *cache = cache_directory_choose(context.finder.cache_directory, config, getenv("HOME"));
+	context.finder.cache_directory = cache;
 	context.config = config;
 	return run_command(argc - (int)(operands - argv), operands, &context);
 }

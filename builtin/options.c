@@ -31,18 +31,31 @@ struct error *parse_demangle_option(void *target, UNUSED const char *argument, b
 	return NULL;
 }
 
+/* A compressed file of another name may be anything, such as an earlier pprof profile. */
+static bool is_named_archive(const char *path)
+{
+	return strstr(path_base(path), ".tar") && path_is_archive(path);
+}
+
 struct error *open_output(struct output_file *output, const char *path)
 {
 	if (!text_equal(path, "-") && path_is_recording(path))
 		return error_new(ERROR_USAGE, "cannot write '%s': it is a recording, which would be lost", path);
-	if (strstr(path_base(path), ".tar") && path_is_archive(path))
+	if (is_named_archive(path))
 		return error_new(ERROR_USAGE, "cannot write '%s': it is an archive, which would be lost", path);
 	return output_file_open(output, path);
 }
 
+struct error *check_symbol_operand(const char *operand)
+{
+	if (operand && (path_is_recording(operand) || is_named_archive(operand)))
+		return error_new(ERROR_USAGE, "'%s' is a recording, not a symbol: read it with -i", operand);
+	return NULL;
+}
+
 struct error *require_cache(const struct finder_options *finder)
 {
-	if (finder->cache_directory && finder->cache_directory[0])
+	if (finder->cache_directory)
 		return NULL;
 	return error_new(ERROR_NOT_FOUND, "there is no cache: set HOME, or name one with --buildid-dir");
 }

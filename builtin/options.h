@@ -13,6 +13,9 @@ cli_callback parse_demangle_option;
 /* As output_file_open(), but refuses to write over a recording or an archive. */
 MUST_CHECK struct error *open_output(struct output_file *output, const char *path);
 
+/* Fails when the symbol, which may be NULL, was meant as the input: the command would read perf.data instead. */
+MUST_CHECK struct error *check_symbol_operand(const char *operand);
+
 /* Fails when nothing has named a cache. */
 MUST_CHECK struct error *require_cache(const struct finder_options *finder);
 

@@ -186,6 +186,7 @@ static struct error *parse(struct request *request, int argc, char **argv)
 	char **operands;
 	TRY(cli_parse(&(struct cli_command){ "idperf report [<options>] [<symbol>]", options, 1 }, argc, argv,
 		      &operands));
+	TRY(check_symbol_operand(operands[0]));
 	if (operands[0])
 		report->symbol_filter = operands[0];
 	request->annotation.demangle = profile->names.demangle;

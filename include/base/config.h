@@ -1,7 +1,7 @@
 /*
- * config: perf's configuration files. Keys are "section.name", in any letter case; the last setting wins, and keys
- * that nobody asks for are ignored. Each getter leaves `*value` alone when the key is not set, and its error names
- * the file and line of a bad value.
+ * config: perf's configuration files. Keys are "section.name", in any letter case and with - or _; the last setting
+ * wins, and keys that nobody asks for are ignored. Each getter leaves `*value` alone when the key is not set, and its
+ * error names the file and line of a bad value.
  */
 #pragma once
 

@@ -180,3 +180,7 @@ def test_a_failure_leaves_earlier_files_alone(box: Sandbox) -> None:
     assert "no samples of 'cycles', only of cpu-clock" in box.idperf("flamegraph", "-e", "cycles", status=1).stderr
     assert "passes the filters" in box.idperf("flamegraph", "--comms", "absent", status=1).stderr
     assert (box / "flamegraph.html").read_text() == "earlier"
+
+
+def test_a_page_is_not_written_under_the_name_of_a_picture(box: Sandbox) -> None:
+    assert ".html and .svg" in box.idperf("flamegraph", "-o", "graph.PNG", status=129).stderr

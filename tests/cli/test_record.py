@@ -116,8 +116,20 @@ def test_it_ends_as_the_workload_did(box: Sandbox, script: str, status: int) -> 
     assert "Captured and wrote" in box.idperf("record", "-o", "perf.data", "sh", "-c", script, status=status).stderr
 
 
-def test_a_missing_program(box: Sandbox) -> None:
-    assert "cannot run './nonesuch': No such file" in box.idperf("record", "-o", "a", "./nonesuch", status=1).stderr
+@pytest.mark.parametrize("words, message", [
+    ("./nonesuch", "cannot run './nonesuch': No such file"), ("nonesuch", "cannot run 'nonesuch': No such file"),
+    ("./a", "Permission denied"), ("/", "Permission denied"), ("-g dwarf true", "use --call-graph dwarf")])
+def test_a_program_that_cannot_run_leaves_earlier_recordings_alone(box: Sandbox, words: str, message: str) -> None:
+    for name in "a", "a.old":
+        (box / name).write_text(name)
+    assert message in box.idperf("record", "-o", "a", *words.split(), status=1).stderr
+    assert [(box / name).read_text() for name in ("a", "a.old")] == ["a", "a.old"]
+
+
+def test_a_program_whose_interpreter_is_missing(box: Sandbox) -> None:
+    (box / "script").write_text("#!/nonesuch\n")
+    (box / "script").chmod(0o755)
+    assert "cannot run './script': No such file" in box.idperf("record", "-o", "a", "./script", status=1).stderr
 
 
 @pytest.mark.parametrize("start", ["ulimit -Sn 200; ulimit -Sl 64", "trap '' CHLD HUP; exec 0<&- 2>&-"])

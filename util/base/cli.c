@@ -6,6 +6,7 @@
 #include <getopt.h>
 #include <math.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { HELP_COLUMN = 30, USAGE_STATUS = 129 };
 
@@ -165,6 +166,13 @@ static struct error *refuse_option(const struct getopt_tables *tables, bool lack
 	return error_new(ERROR_USAGE, "option --%s is unknown or not supported; -h lists the options", name);
 }
 
+static struct error *refuse_operand(const struct cli_command *command, const char *word)
+{
+	const char *input = find_option(command, 'i')->long_name;
+	bool may_be_input = input && text_equal(input, "input") && access(word, F_OK) == 0;
+	return error_new(ERROR_USAGE, "unexpected argument '%s'%s", word, may_be_input ? ": to read it, use -i" : "");
+}
+
 struct error *cli_parse(const struct cli_command *command, int argc, char **argv, char ***operands_ret)
 {
 	CLEANUP(getopt_tables_release) struct getopt_tables tables = { 0 };
@@ -180,7 +188,7 @@ struct error *cli_parse(const struct cli_command *command, int argc, char **argv
 		TRY(apply_option(command, value, argv));
 	}
 	if (command->max_operands >= 0 && argc - optind > command->max_operands)
-		return error_new(ERROR_USAGE, "unexpected argument '%s'", argv[optind + command->max_operands]);
+		return refuse_operand(command, argv[optind + command->max_operands]);
 	if (operands_ret)
 		*operands_ret = argv + optind;
 	return NULL;

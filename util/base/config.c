@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/log.h"
 
+#include <ctype.h>
 #include <ini.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum { MAX_LINE_SIZE = 1 << 16 };
@@ -60,6 +60,9 @@ static int add_setting(void *context, const char *section, const char *name, con
 {
 	struct config_file *file = context;
 	struct arena *arena = &file->config->arena;
+	/* Such as "report.children = false" or "children false", which would otherwise pass for unknown keys. */
+	if (!*section || strpbrk(name, " \t."))
+		return false;
 	VEC_PUSH(&file->config->settings,
 		 { arena_printf(arena, "%s.%s", plain_value(arena, section + strspn(section, " \t")), name),
 		   value ? plain_value(arena, value) : "true", file->path, file->line });
@@ -85,7 +88,8 @@ static struct error *read_file(struct config *config, const char *path)
 	ini_max_line = MAX_LINE_SIZE;
 	int bad_line = ini_parse_stream(next_line, &file, add_setting, &file);
 	if (bad_line)
-		return error_new(ERROR_CORRUPT, "%s:%d: expected '[section]' or 'key = value'", path, bad_line);
+		return error_new(ERROR_CORRUPT, "%s:%d: expected '[section]', or 'key = value' under one", path,
+				 bad_line);
 	return NULL;
 }
 
@@ -110,10 +114,23 @@ void config_free(struct config *config)
 	free(config);
 }
 
+/* perf has both sort_order and percent-limit, and nobody can remember which is which. */
+static int fold(char letter)
+{
+	return letter == '_' ? '-' : tolower((unsigned char)letter);
+}
+
+static bool is_same_key(const char *a, const char *b)
+{
+	for (; *a && fold(*a) == fold(*b); a++)
+		b++;
+	return !*a && !*b;
+}
+
 static const struct setting *find_setting(const struct config *config, const char *key)
 {
 	for (size_t i = config->settings.count; i-- > 0;)
-		if (strcasecmp(config->settings.items[i].key, key) == 0)
+		if (is_same_key(config->settings.items[i].key, key))
 			return &config->settings.items[i];
 	return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "cache/directory.h"
 #include "cache/usage.h"
 #include "rewrite/inject.h"
 
@@ -56,12 +57,7 @@ static char *find_owners_cache(const struct owner *owner)
 		setenv("HOME", our_home, true);
 	else
 		unsetenv("HOME");
-	const char *directory = NULL;
-	if (config)
-		config_get_string(config, "buildid.dir", &directory);
-	if (directory && text_equal(directory, "/dev/null"))
-		return NULL;
-	return directory && *directory ? xstrdup(directory) : xasprintf("%s/.debug", home);
+	return cache_directory_choose(NULL, config, home);
 }
 
 static struct error *choose_owner_and_cache(struct session *session)
@@ -212,6 +208,15 @@ static void occupy_standard_descriptors(void)
 	fd_closep(&fd);
 }
 
+static struct error *prepare_workload(struct session *session, bool shares_stdout)
+{
+	const char *program = session->options->command[0];
+	struct error *err = workload_prepare(&session->workload, session->options->command, shares_stdout);
+	if (err && (text_equal(program, "fp") || text_equal(program, "lbr") || starts_with(program, "dwarf")))
+		return error_wrap(err, "-g takes no mode, so use --call-graph %s", program);
+	return err;
+}
+
 struct error *record_run(const struct record_options *options, struct record_ending *ret)
 {
 	CLEANUP(session_release) struct session session = { .options = options, .signal_fd = -1 };
@@ -222,7 +227,7 @@ struct error *record_run(const struct record_options *options, struct record_end
 	TRY(choose_output(&session, &shares_stdout));
 	TRY(target_resolve(&session.target, options));
 	if (options->command[0])
-		TRY(workload_prepare(&session.workload, options->command, shares_stdout));
+		TRY(prepare_workload(&session, shares_stdout));
 	if (session.target.kind == TARGET_WORKLOAD)
 		target_set_workload(&session.target, session.workload.pid);
 	TRY(session_open_events(&session));

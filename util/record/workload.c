@@ -1,6 +1,7 @@
 #include "workload.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,6 +10,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define DEFAULT_PATH "/bin:/usr/bin"
 
 enum { NOT_EXECUTED_STATUS = 127 };
 
@@ -26,8 +29,36 @@ static _Noreturn void run_child(int socket, char *const *command, bool keep_off_
 	_exit(NOT_EXECUTED_STATUS);
 }
 
+/* 0, or the errno of executing it. */
+static int check_file(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) || eaccess(path, X_OK))
+		return errno;
+	return S_ISREG(status.st_mode) ? 0 : EACCES;
+}
+
+/* Searches as execvp() will. */
+static int check_program(const char *program)
+{
+	if (strchr(program, '/') || !*program)
+		return check_file(program);
+	CLEANUP(freep) char *folders = xstrdup(getenv("PATH") ?: DEFAULT_PATH);
+	int failure = ENOENT;
+	for (char *rest = folders, *folder; failure && (folder = strsep(&rest, ":"));) {
+		CLEANUP(freep) char *path = xasprintf("%s/%s", *folder ? folder : ".", program);
+		int number = check_file(path);
+		if (!number || number == EACCES)
+			failure = number;
+	}
+	return failure;
+}
+
 struct error *workload_prepare(struct workload *workload, char *const *command, bool keep_off_stdout)
 {
+	int failure = check_program(command[0]);
+	if (failure)
+		return error_errno(failure, "cannot run '%s'", command[0]);
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_errno(errno, "cannot run '%s'", command[0]);

@@ -20,7 +20,10 @@ struct workload {
 	int wait_status;
 };
 
-/* With `keep_off_stdout` its standard output goes to our standard error. */
+/*
+ * Fails if there is no such program, so that a typo does not displace an earlier recording. With `keep_off_stdout` its
+ * standard output goes to our standard error.
+ */
 MUST_CHECK struct error *workload_prepare(struct workload *workload, char *const *command, bool keep_off_stdout);
 
 /* Lets it go on to execute the command. It does not wait for that, so that the rings are watched meanwhile. */
