@@ -20,6 +20,7 @@ struct kernel_module {
 	char *name;
 	char *path; /* of its file, or else "[name]" */
 	uint64_t start, size; /* `start` is 0 when it is hidden */
+	uint64_t load; /* differs each time that it is loaded; 0 if unknown */
 };
 
 /* By address. All zeros is empty. */
@@ -28,7 +29,8 @@ struct kernel_modules {
 	size_t count, capacity;
 };
 
-void kernel_modules_read(struct kernel_modules *ret);
+/* False if the kernel has no such list, or it cannot be read. */
+bool kernel_modules_read(struct kernel_modules *ret);
 /* From the text of /proc/modules and the folder with modules.dep. */
 void kernel_modules_parse(const char *listing, const char *directory, struct kernel_modules *ret);
 void kernel_modules_release(struct kernel_modules *modules);

@@ -121,7 +121,8 @@ static void parse_listing(const char *listing, struct kernel_modules *ret)
 		const char *name = strsep(&line, " ");
 		const char *address = line ? strstr(line, " 0x") : NULL;
 		if (address)
-			VEC_PUSH(ret, { xstrdup(name), NULL, strtoull(address, NULL, 16), strtoull(line, NULL, 10) });
+			VEC_PUSH(ret,
+				 { xstrdup(name), NULL, strtoull(address, NULL, 16), strtoull(line, NULL, 10), 0 });
 	}
 	VEC_SORT(ret, compare_modules);
 	/* The size includes data, which since Linux 6.4 lies elsewhere. */
@@ -138,14 +139,20 @@ void kernel_modules_parse(const char *listing, const char *directory, struct ker
 	find_module_files(ret, directory);
 }
 
-void kernel_modules_read(struct kernel_modules *ret)
+bool kernel_modules_read(struct kernel_modules *ret)
 {
 	CLEANUP(freep) char *listing = file_read_text(MODULE_LISTING);
 	struct utsname system;
 	if (!listing || uname(&system))
-		return;
+		return false;
 	CLEANUP(freep) char *directory = xasprintf("/lib/modules/%s", system.release);
 	kernel_modules_parse(listing, directory, ret);
+	VEC_FOR_EACH (module, ret) {
+		CLEANUP(freep) char *folder = xasprintf("/sys/module/%s", module->name);
+		struct stat status;
+		module->load = stat(folder, &status) ? 0 : status.st_ino;
+	}
+	return true;
 }
 
 void kernel_modules_release(struct kernel_modules *modules)

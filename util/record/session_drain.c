@@ -165,6 +165,7 @@ static struct error *pass_over_rings(struct drain *drain)
 	VEC_FOR_EACH (ring, &session->rings.samples)
 		ring_snapshot(ring);
 	drain_tracking(drain);
+	synthesize_module_changes(&session->synthesizer, clock_now(session->tracking.attr.clockid));
 	VEC_FOR_EACH (ring, &session->rings.samples)
 		drain_samples(drain, ring);
 	recover_from_loss(drain);

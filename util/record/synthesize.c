@@ -35,6 +35,7 @@ struct ksymbol_body {
 void synthesizer_release(struct synthesizer *synthesizer)
 {
 	outbuf_release(&synthesizer->bytes);
+	module_watch_release(&synthesizer->module_watch);
 }
 
 static void start_record(struct outbuf *bytes, uint32_t type, uint16_t misc, const void *body, size_t size)
@@ -80,15 +81,39 @@ void synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_boun
 	emit_mapping(synthesizer, PERF_RECORD_MISC_KERNEL, &body, name);
 }
 
+static void emit_module(struct synthesizer *synthesizer, const struct kernel_module *module)
+{
+	struct mapping_body body = { .pid = KERNEL_PID, .start = module->start, .size = module->size };
+	emit_mapping(synthesizer, PERF_RECORD_MISC_KERNEL, &body, module->path);
+}
+
 void synthesize_modules(struct synthesizer *synthesizer)
 {
-	CLEANUP(kernel_modules_release) struct kernel_modules modules = { 0 };
-	kernel_modules_read(&modules);
-	VEC_FOR_EACH (module, &modules) {
-		struct mapping_body body = { .pid = KERNEL_PID, .start = module->start, .size = module->size };
+	module_watch_start(&synthesizer->module_watch);
+	VEC_FOR_EACH (module, &synthesizer->module_watch.modules)
 		if (module->start)
-			emit_mapping(synthesizer, PERF_RECORD_MISC_KERNEL, &body, module->path);
+			emit_module(synthesizer, module);
+}
+
+static void emit_module_change(void *context, const struct module_change *change)
+{
+	struct synthesizer *synthesizer = context;
+	const struct kernel_module *module = change->module;
+	synthesizer->time = change->time;
+	if (change->loaded) {
+		emit_module(synthesizer, module);
+		return;
 	}
+	/* No other record takes a mapping away, and perf obeys it too. */
+	struct ksymbol_body body = { module->start, (uint32_t)module->size, PERF_RECORD_KSYMBOL_TYPE_OOL,
+				     PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER };
+	start_record(&synthesizer->bytes, RECORD_KSYMBOL, 0, &body, sizeof(body));
+	emit(synthesizer, module->name, NULL);
+}
+
+void synthesize_module_changes(struct synthesizer *synthesizer, uint64_t now)
+{
+	module_watch_look(&synthesizer->module_watch, now, emit_module_change, synthesizer);
 }
 
 static void emit_bpf_function(void *context, uint64_t address, uint32_t size, const char *name)

@@ -1,9 +1,8 @@
-/* synthesize: records for what was there before the kernel began to tell us. */
+/* synthesize: records for what was there before the kernel began to tell us, and for what it never tells. */
 #pragma once
 
 #include "counters.h"
-
-#include "ident/running_kernel.h"
+#include "module_watch.h"
 
 /* Set the first three, and leave the rest zero. */
 struct synthesizer {
@@ -11,6 +10,7 @@ struct synthesizer {
 	const struct perf_event_attr *attr; /* the first event's */
 	uint64_t time; /* 0 at the start */
 	size_t unreadable; /* processes whose mappings we may not read */
+	struct module_watch module_watch;
 	struct outbuf bytes;
 };
 
@@ -18,6 +18,8 @@ void synthesizer_release(struct synthesizer *synthesizer);
 
 void synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_bounds *bounds);
 void synthesize_modules(struct synthesizer *synthesizer);
+/* The modules that have come and gone since that, or since the last call. */
+void synthesize_module_changes(struct synthesizer *synthesizer, uint64_t now);
 void synthesize_bpf_programs(struct synthesizer *synthesizer);
 void synthesize_cgroups(struct synthesizer *synthesizer);
 void synthesize_comm(struct synthesizer *synthesizer, pid_t pid, pid_t tid, const char *name);

@@ -20,6 +20,7 @@ struct keeper {
 	struct job_queue *quick_jobs, *slow_jobs;
 	struct job_queue *look_ups; /* no note waits for these, and they run one at a time */
 	struct finder *finder; /* theirs */
+	bool has_new_modules; /* since the last look-up was queued */
 	bool became_urgent; /* since the last poll: samples are wanted soon */
 	_Atomic bool finishing, cache_failed;
 };

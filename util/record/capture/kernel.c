@@ -36,6 +36,7 @@ struct file *kernel_identify(struct kernel *kernel, enum binary_kind kind, const
 		space_map(&kernel->modules,
 			  &(struct mapping){ mmap->start, mmap->start + mmap->size, 0, file->number });
 	kernel->awaiting_count++;
+	kernel->files->keeper->has_new_modules |= kind == BINARY_MODULE;
 
 	/* A pipe, or the file of a recorder that is killed, has no BUILD_ID feature to tell it. */
 	if (file->examined && !kernel->files->keeper->options->ids_in_mmap)

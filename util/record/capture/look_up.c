@@ -5,6 +5,7 @@
 struct look_up {
 	struct keeper *keeper;
 	struct identity identity;
+	bool has_new_modules;
 	char path[];
 };
 
@@ -22,6 +23,8 @@ static void run_job(void *context)
 	identity->short_name = module ? module : path_base(identity->path);
 
 	owner_enter(keeper->options->owner);
+	if (job->has_new_modules)
+		finder_free(TAKE(keeper->finder)); /* it remembers kallsyms */
 	if (!keeper->finder) {
 		struct finder_options options = keeper->options->finder;
 		options.hush_absent = true;
@@ -49,7 +52,9 @@ void look_up_and_cache(struct keeper *keeper, const struct file *file)
 				   .id = file->opened.id,
 				   .executable = true,
 				   .pid = mmap->pid,
-				   .start = mmap->start } };
+				   .start = mmap->start },
+				 keeper->has_new_modules };
+	keeper->has_new_modules = false;
 	memcpy(job->path, mmap->name, path_size);
 	if (file->fate == FILE_FINGERPRINTED) {
 		job->identity.fate = FILE_FINGERPRINTED;
