@@ -8,14 +8,15 @@ PYTEST ?= pytest-3
 # A sample passes through several layers, whose small functions only link-time optimization can inline.
 CFLAGS ?= -O2 -g $(if $(SANITIZE),,-flto=auto)
 
-PACKAGES := libelf libzstd liblzma zlib libdeflate libxxhash inih ncursesw
+PACKAGES := libelf libzstd liblzma zlib libxxhash inih ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LANGUAGE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DIDPERF_VERSION='"$(VERSION)"' -Iinclude \
 	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(WARNINGS) $(SANITIZER_FLAGS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER_FLAGS) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--build-id,--as-needed
-LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm
+# libiberty, and libdeflate in older distributions, are unknown to pkg-config.
+LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldeflate -liberty -lm
 
 UTIL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard util/*/*.c util/*/*/*.c)))
 BUILTIN_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard builtin/*.c)))

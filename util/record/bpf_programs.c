@@ -9,6 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Newer than the system's header may be. */
+enum { KIND_DECL_TAG = 17, KIND_ENUM64 = 19 };
+
 static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
 {
 	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
@@ -64,8 +67,8 @@ static uint64_t btf_tail_size(uint32_t info)
 		[BTF_KIND_FUNC_PROTO] = { 0, sizeof(struct btf_param) },
 		[BTF_KIND_VAR] = { sizeof(struct btf_var), 0 },
 		[BTF_KIND_DATASEC] = { 0, sizeof(struct btf_var_secinfo) },
-		[BTF_KIND_DECL_TAG] = { sizeof(struct btf_decl_tag), 0 },
-		[BTF_KIND_ENUM64] = { 0, sizeof(struct btf_enum64) },
+		[KIND_DECL_TAG] = { sizeof(uint32_t), 0 },
+		[KIND_ENUM64] = { 0, 3 * sizeof(uint32_t) },
 	};
 	uint32_t kind = BTF_INFO_KIND(info);
 	/* After a kind that we do not know, nothing can be found. */
