@@ -18,6 +18,29 @@ static inline void pool_run(size_t count, void (*work)(void *context, size_t ind
 	pool_run_on(pool_thread_count(), count, work, context);
 }
 
+enum { CACHE_LINE_SIZE = 64 };
+
+/* Between the members of a structure that different threads write. */
+#define CACHE_LINE_GAP char gap[CACHE_LINE_SIZE]
+
+/*
+ * For a thread that is writing `size` bytes into a buffer that another one read last: takes the bytes that it will
+ * write a little later back from that thread's processor, so that those writes do not wait.
+ */
+static inline void handover_reclaim(const void *at, size_t size)
+{
+	enum { DISTANCE = 1024 };
+	for (size_t done = 0; done < size; done += CACHE_LINE_SIZE) {
+		const char *line = (const char *)at + DISTANCE + done;
+#ifdef __x86_64__
+		/* Compilers leave the intent to write out unless they are told of a newer processor. */
+		__asm__("prefetchw (%0)" : : "r"(line));
+#else
+		__builtin_prefetch(line, 1);
+#endif
+	}
+}
+
 /* Jobs that run in the background, in the order they were added, on up to `threads` threads started on demand. */
 struct job_queue;
 

@@ -30,6 +30,20 @@ struct sample {
 /* False when the record is too short for its fields. */
 bool sample_parse(const struct event *event, const struct record *record, struct sample *ret);
 
+struct sample_start {
+	uint64_t ip;
+	int32_t pid, tid;
+};
+
+/* A quick look at a sample from the reader whose event has both PERF_SAMPLE_IP and PERF_SAMPLE_TID. */
+static inline struct sample_start sample_parse_start(const struct event *event, const struct record *record)
+{
+	const uint8_t *at = record->bytes + RECORD_HEADER_SIZE;
+	at += event->attr.sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0;
+	return (struct sample_start){ load_u64(at), (int32_t)load_u32(at + sizeof(uint64_t)),
+				      (int32_t)load_u32(at + sizeof(uint64_t) + sizeof(uint32_t)) };
+}
+
 /* Reads pid, tid, time, id and cpu from the trailer of a kernel record that is not a sample. */
 void sample_parse_trailer(const struct event *event, const struct record *record, struct sample *ret);
 

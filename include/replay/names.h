@@ -44,7 +44,9 @@ DEFINE_FREEP(names);
 /* Starts loading, in the background, the binaries that frames have come to lie in since the last call. */
 void names_prefetch(struct names *names);
 
-/* Names every frame so far, several binaries at a time. Without it, frames are named one by one as they are used. */
+/* Name some frames, or all so far, several binaries at a time. Otherwise frames are named one by one as they are used.
+ */
+void names_resolve(struct names *names, const uint32_t *frames, size_t count);
 void names_resolve_all(struct names *names);
 
 /* Without `inlines` the one place has the innermost line. The items never move. */

@@ -70,7 +70,7 @@ MUST_CHECK struct error *replay_run(struct replay *replay, const struct replay_h
 /* The frame of its ip. */
 uint32_t replay_leaf(struct replay *replay, const struct replay_sample *sample);
 /* The binary and offset of its ip, without numbering a frame for them. */
-struct frame replay_locate(const struct replay *replay, const struct replay_sample *sample);
+struct frame replay_locate(struct replay *replay, const struct replay_sample *sample);
 /* The frame at any other address of its process, such as a branch's. */
 uint32_t replay_frame_at(struct replay *replay, const struct replay_sample *sample, uint64_t address);
 /*

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/pool.h"
 #include "view/filter.h"
 
 struct profile_options {
@@ -35,8 +36,9 @@ struct profile {
 	struct replay *replay;
 	struct names *names;
 	struct filter *filter;
-	VEC(struct profile_entry) entries; /* in the order of their first samples */
 	VEC(struct profile_total) totals; /* one for each event; filtered entries count */
+	CACHE_LINE_GAP;
+	VEC(struct profile_entry) entries; /* in the order of their first samples */
 	VEC(struct stack) stacks;
 	struct arena arena;
 };

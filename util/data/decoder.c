@@ -9,16 +9,13 @@ void decoder_release(struct decoder *decoder)
 	u64_map_release(&decoder->event_of_id);
 }
 
-uint32_t decoder_look_up_id(struct decoder *decoder, uint64_t id)
+uint32_t decoder_look_up_id(const struct decoder *decoder, uint64_t id)
 {
 	const uint64_t *event = u64_map_find(&decoder->event_of_id, id);
-	if (!event)
-		return NO_INDEX;
-	decoder->id_cache[id % ID_CACHE_SIZE] = (struct u64_entry){ id, *event };
-	return (uint32_t)*event;
+	return event ? (uint32_t)*event : NO_INDEX;
 }
 
-bool decoder_complete_other(struct decoder *decoder, struct record *record)
+bool decoder_complete_other(const struct decoder *decoder, struct record *record)
 {
 	const struct event_list *events = &decoder->recording->events;
 	if (!record_is_well_formed(record))
@@ -89,7 +86,8 @@ struct error *decoder_add_event(struct decoder *decoder, const uint8_t *attr, ui
 	for (size_t i = 0; i < id_count; i++) {
 		uint64_t id = load_u64(ids + i * sizeof(id));
 		VEC_PUSH(&event->ids, id);
-		u64_map_ensure(&decoder->event_of_id, id, id ? events->count - 1 : 0);
+		uint64_t owner = *u64_map_ensure(&decoder->event_of_id, id, id ? events->count - 1 : 0);
+		decoder->id_cache[id % ID_CACHE_SIZE] = (struct u64_entry){ id, owner };
 	}
 	u64_map_ensure(&decoder->event_of_id, 0, 0);
 	if (events->count > 1) {
@@ -170,17 +168,27 @@ static void apply_feature(struct decoder *decoder, struct cursor body)
 
 static void apply_update(struct decoder *decoder, struct cursor body)
 {
-	if (cursor_u64(&body) != EVENT_UPDATE_NAME)
-		return;
+	cursor_u64(&body); /* EVENT_UPDATE_NAME */
 	uint32_t event = decoder_event_of_id(decoder, cursor_u64(&body));
 	const char *name = cursor_string(&body);
 	if (*name && event < decoder->recording->events.count)
 		event_rename(&decoder->recording->events.items[event], name);
 }
 
+bool decoder_is_changed_by(const struct decoder *decoder, const struct record *record)
+{
+	if (record->type == RECORD_EVENT_UPDATE) {
+		struct cursor body = record_body(record);
+		return cursor_u64(&body) == EVENT_UPDATE_NAME;
+	}
+	return record->type == RECORD_FEATURE || (record->type == RECORD_ATTR && decoder->recording->pipe_mode);
+}
+
 struct error *decoder_apply(struct decoder *decoder, const struct record *record)
 {
-	if (record->type == RECORD_ATTR && decoder->recording->pipe_mode)
+	if (!decoder_is_changed_by(decoder, record))
+		return NULL;
+	if (record->type == RECORD_ATTR)
 		return apply_attr(decoder, record_body(record));
 	if (record->type == RECORD_FEATURE)
 		apply_feature(decoder, record_body(record));

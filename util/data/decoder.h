@@ -5,8 +5,9 @@
 #include "data/reader.h"
 #include "format.h"
 
-enum { ID_CACHE_SIZE = 256 };
+enum { ID_CACHE_SIZE = 1024 };
 
+/* Decoding changes nothing here, so threads may do it side by side. */
 struct decoder {
 	struct recording *recording;
 	struct u64_map event_of_id;
@@ -28,10 +29,13 @@ void decoder_add_feature(struct decoder *decoder, enum feature feature, const vo
 /* Takes in an ATTR, FEATURE or EVENT_UPDATE record, and passes over others. */
 MUST_CHECK struct error *decoder_apply(struct decoder *decoder, const struct record *record);
 
-uint32_t decoder_look_up_id(struct decoder *decoder, uint64_t id);
+/* False for the records that decoder_apply() passes over. */
+bool decoder_is_changed_by(const struct decoder *decoder, const struct record *record);
+
+uint32_t decoder_look_up_id(const struct decoder *decoder, uint64_t id);
 
 /* The event with this id, or NO_INDEX. */
-static inline uint32_t decoder_event_of_id(struct decoder *decoder, uint64_t id)
+static inline uint32_t decoder_event_of_id(const struct decoder *decoder, uint64_t id)
 {
 	const struct u64_entry *cached = &decoder->id_cache[id % ID_CACHE_SIZE];
 	return LIKELY(cached->key == id) ? (uint32_t)cached->value : decoder_look_up_id(decoder, id);
@@ -64,10 +68,10 @@ static inline size_t decoder_id_offset(const struct decoder *decoder, const stru
 	return distance && distance + RECORD_HEADER_SIZE <= record->size ? record->size - distance : 0;
 }
 
-bool decoder_complete_other(struct decoder *decoder, struct record *record);
+bool decoder_complete_other(const struct decoder *decoder, struct record *record);
 
 /* Sets `event` and `time` of a whole record. False when it is malformed. */
-static inline bool decoder_complete(struct decoder *decoder, struct record *record)
+static inline bool decoder_complete(const struct decoder *decoder, struct record *record)
 {
 	if (UNLIKELY(record->type != RECORD_SAMPLE))
 		return decoder_complete_other(decoder, record);

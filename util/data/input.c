@@ -21,7 +21,8 @@ void input_release(struct input *input)
 	free(TAKE(input->name));
 }
 
-struct stream input_stream(const struct input *input, size_t index, struct block_pool *pool, struct decoder *decoder)
+struct stream input_stream(const struct input *input, size_t index, struct block_pool *pool,
+			   const struct decoder *decoder)
 {
 	const struct input_file *file = &input->files.items[index];
 	const struct recording *recording = decoder->recording;

@@ -24,4 +24,5 @@ MUST_CHECK struct error *input_reopen(struct input *input, const struct input *e
 				      const struct recording *earlier_recording, struct decoder *decoder);
 void input_release(struct input *input);
 
-struct stream input_stream(const struct input *input, size_t index, struct block_pool *pool, struct decoder *decoder);
+struct stream input_stream(const struct input *input, size_t index, struct block_pool *pool,
+			   const struct decoder *decoder);

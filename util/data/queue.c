@@ -1,6 +1,6 @@
 #include "queue.h"
 
-static void drop_spent(struct queue *queue)
+void queue_drop_spent(struct queue *queue)
 {
 	VEC_FOR_EACH (block, &queue->spent)
 		block_drop(*block);
@@ -9,10 +9,9 @@ static void drop_spent(struct queue *queue)
 
 void queue_release(struct queue *queue)
 {
-	drop_spent(queue);
+	queue_drop_spent(queue);
 	VEC_FOR_EACH (run, &queue->heap)
 		block_drop(run->block);
-	block_drop(queue->open.block);
 	VEC_RELEASE(&queue->heap);
 	VEC_RELEASE(&queue->spent);
 }
@@ -22,17 +21,15 @@ static inline bool precedes(const struct run *a, const struct run *b)
 	return a->time < b->time || (a->time == b->time && a->sequence < b->sequence);
 }
 
-static void close_run(struct queue *queue)
+void queue_add(struct queue *queue, struct run run)
 {
-	if (!queue->open.pos)
-		return;
+	run.sequence = queue->run_count++;
 	VEC_RESERVE(&queue->heap, 1);
 	struct run *runs = queue->heap.items;
 	size_t at = queue->heap.count++;
-	for (; at && precedes(&queue->open, &runs[(at - 1) / 2]); at = (at - 1) / 2)
+	for (; at && precedes(&run, &runs[(at - 1) / 2]); at = (at - 1) / 2)
 		runs[at] = runs[(at - 1) / 2];
-	runs[at] = queue->open;
-	queue->open = (struct run){ 0 };
+	runs[at] = run;
 }
 
 /* Puts `run` in the heap in place of the first one. */
@@ -49,30 +46,8 @@ static inline void replace_first(struct queue *queue, struct run run)
 	runs[at] = run;
 }
 
-void queue_add(struct queue *queue, struct stream_batch *batch)
-{
-	if (queue->open.block != batch->block)
-		close_run(queue);
-	size_t timeless = 0;
-	for (const struct record *record = batch->records; record < batch->records + batch->count; record++) {
-		if (UNLIKELY(!record->time)) {
-			batch->records[timeless++] = *record;
-			continue;
-		}
-		if (UNLIKELY(record->bytes != queue->open.end || record->time < queue->open_last_time)) {
-			close_run(queue);
-			queue->open = (struct run){ record->time, queue->run_count++, record->bytes, NULL,
-						    block_hold(batch->block) };
-		}
-		queue->open.end = record->bytes + record->size;
-		queue->open_last_time = record->time;
-		queue->latest_time = MAX(queue->latest_time, record->time);
-	}
-	batch->count = timeless;
-}
-
 /* The stream has checked these bytes, but a mapped file can be rewritten under us: hence the bounds once more. */
-static inline bool decode_head(struct decoder *decoder, const struct run *run, struct record *ret)
+static inline bool decode_head(const struct decoder *decoder, const struct run *run, struct record *ret)
 {
 	if (run->end - run->pos < RECORD_HEADER_SIZE)
 		return false;
@@ -91,10 +66,8 @@ static inline uint64_t first_run_limit(const struct queue *queue)
 	return second->time - (second->sequence < runs[0].sequence);
 }
 
-void queue_take(struct queue *queue, struct decoder *decoder, uint64_t limit, struct stream_batch *ret)
+void queue_take(struct queue *queue, const struct decoder *decoder, uint64_t limit, struct stream_batch *ret)
 {
-	drop_spent(queue);
-	close_run(queue);
 	struct record *next = ret->records, *last = ret->records + BATCH_CAPACITY - 1;
 	while (next < last && queue->heap.count && queue->heap.items[0].time <= limit) {
 		struct run run = queue->heap.items[0];

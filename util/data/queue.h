@@ -16,20 +16,18 @@ struct run {
 /* All zeros is empty. */
 struct queue {
 	VEC(struct run) heap; /* earliest first */
-	struct run open; /* the run that may still grow; `pos` is NULL when there is none */
-	uint64_t open_last_time;
 	uint64_t run_count;
-	uint64_t latest_time; /* of all that were ever added */
-	VEC(struct block *) spent; /* kept for the records that were last given out */
+	VEC(struct block *) spent; /* of runs that have been given out */
 };
 
 void queue_release(struct queue *queue);
 
-/* Queues the batch's records that have a time, and leaves the others in it. */
-void queue_add(struct queue *queue, struct stream_batch *batch);
+/* Takes over the run's hold on its block, and gives it its sequence number. */
+void queue_add(struct queue *queue, struct run run);
 
-/* Fills `ret` with the earliest records up to the time `limit`. They last until the next call. */
-void queue_take(struct queue *queue, struct decoder *decoder, uint64_t limit, struct stream_batch *ret);
+/* Fills `ret` with the earliest records up to the time `limit`. They last until queue_drop_spent(). */
+void queue_take(struct queue *queue, const struct decoder *decoder, uint64_t limit, struct stream_batch *ret);
+void queue_drop_spent(struct queue *queue);
 
 static inline size_t queue_memory(const struct queue *queue)
 {

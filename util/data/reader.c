@@ -1,32 +1,17 @@
 #include "base/log.h"
 #include "base/progress.h"
-#include "base/signals.h"
 #include "deferred.h"
-#include "input.h"
-#include "queue.h"
+#include "sorter.h"
 
-#include <inttypes.h>
-
-enum {
-	/* When the records that wait for the end of a round take this much memory, the older half goes ahead. */
-	MAX_QUEUED_BYTES = 768 << 20,
-	BATCHES_PER_PROGRESS = 64,
-};
-
-/* One file being read. */
-struct lane {
-	struct stream stream;
-	uint64_t last_time;
-	bool ended;
-};
+enum { BATCHES_PER_PROGRESS = 64 };
 
 struct reader {
 	struct recording recording;
 	struct decoder decoder;
 	struct input input;
-	struct block_pool pool;
-	VEC(struct lane) lanes;
+	struct lanes lanes;
 	size_t current_lane;
+	struct sorter *sorter; /* NULL when records go out as stored */
 	struct stream_batch batch;
 	bool warned;
 	struct progress progress;
@@ -37,13 +22,8 @@ struct reader {
 	VEC(struct record) prologue;
 	struct arena prologue_bytes;
 
-	bool sorted, joins_callchains;
-	struct queue queue;
+	bool joins_callchains;
 	struct joiner joiner;
-	uint64_t release_limit; /* queued records up to this time may go; 0 while reading on */
-	uint64_t previous_round_time; /* the latest time when the last round ended */
-	uint64_t forced_time; /* records up to this time were given out only to save memory */
-	struct record round_marker; /* follows the records that it released; `bytes` is NULL when there is none */
 };
 
 void reader_free(struct reader *reader)
@@ -53,13 +33,10 @@ void reader_free(struct reader *reader)
 	progress_release(&reader->progress);
 	u64_map_release(&reader->counter_values);
 	joiner_release(&reader->joiner);
-	queue_release(&reader->queue);
-	VEC_FOR_EACH (lane, &reader->lanes)
-		stream_release(&lane->stream);
-	VEC_RELEASE(&reader->lanes);
+	sorter_free(reader->sorter);
+	lanes_release(&reader->lanes);
 	VEC_RELEASE(&reader->prologue);
 	arena_release(&reader->prologue_bytes);
-	block_pool_release(&reader->pool);
 	input_release(&reader->input);
 	decoder_release(&reader->decoder);
 	event_list_release(&reader->recording.events);
@@ -106,37 +83,18 @@ static void note_incomplete(struct reader *reader)
 	reader->warned = true;
 }
 
-/* Is an incomplete last record the end of the input, rather than damage in front of the file's features? */
-static bool may_be_torn(const struct reader *reader, const struct lane *lane)
-{
-	const struct recording *recording = &reader->recording;
-	return !recording->data_size || lane != reader->lanes.items || !source_available(&lane->stream.outer) ||
-	       lane->stream.outer.limit != recording->feature_offset;
-}
-
 /* Reads the lane's next records into the reader's batch. */
 static struct error *read_lane(struct reader *reader, struct lane *lane)
 {
-	struct stream *stream = &lane->stream;
 	struct stream_batch *batch = &reader->batch;
-	struct error *err = stream_next(stream, batch);
-	if (!err && batch->count == 1)
-		err = decoder_apply(&reader->decoder, &batch->records[0]);
-	if (!err && stream->torn && !may_be_torn(reader, lane))
-		err = error_new(ERROR_CORRUPT, "record at offset %#" PRIx64 " runs past the end of the records",
-				source_offset(&stream->outer));
-	/* Nothing says where the records of an unfinished file end: half-written features or zeros may follow them. */
-	if (err && err->kind == ERROR_CORRUPT && reader->input.killed) {
-		log_verbose("'%s' ends early: %s", stream->name, err->message);
-		error_free(TAKE(err));
-		batch->count = 0;
-	}
-	if (stream->torn && !err)
+	TRY(lanes_read(&reader->lanes, lane, batch));
+	struct error *err = batch->count == 1 ? decoder_apply(&reader->decoder, &batch->records[0]) : NULL;
+	if (lane->stream.torn)
 		note_incomplete(reader);
-	lane->ended = !batch->count;
-	if (lane->ended && !reader->recording.seekable)
-		signals_stop_sparing();
-	return error_wrap(err, "cannot read '%s'", stream->name);
+	if (!err)
+		return NULL;
+	batch->count = 0;
+	return lanes_judge(&reader->lanes, lane, err);
 }
 
 static struct error *read_prologue(struct reader *reader)
@@ -171,12 +129,7 @@ struct error *reader_open(const struct reader_options *options, struct reader **
 	TRY(again ? input_reopen(&reader->input, &again->input, &again->recording, &reader->decoder) :
 		    input_open(&reader->input, options, &reader->decoder));
 
-	uint64_t total_size = 0;
-	for (size_t i = 0; i < reader->input.files.count; i++) {
-		struct lane lane = { .stream = input_stream(&reader->input, i, &reader->pool, &reader->decoder) };
-		VEC_PUSH(&reader->lanes, lane);
-		total_size += lane.stream.outer.limit;
-	}
+	lanes_init(&reader->lanes, &reader->input, &reader->decoder);
 	TRY(read_prologue(reader));
 	if (!recording->events.count)
 		return error_new(ERROR_CORRUPT, "cannot read '%s': it describes no events", recording->name);
@@ -185,10 +138,11 @@ struct error *reader_open(const struct reader_options *options, struct reader **
 
 	reader->joins_callchains =
 		options->order != READER_FILE_ORDER && event_list_defers_callchains(&recording->events);
+	progress_init(&reader->progress, "Reading the recording", lanes_position(&reader->lanes).total);
 	/* Without times on the other records, sorting would take samples away from the mappings they came between. */
-	reader->sorted = (options->order == READER_TIME_ORDER || reader->joins_callchains) &&
-			 recording->events.items[0].attr.sample_id_all;
-	progress_init(&reader->progress, "Reading the recording", total_size);
+	if ((options->order == READER_TIME_ORDER || reader->joins_callchains) &&
+	    recording->events.items[0].attr.sample_id_all)
+		reader->sorter = sorter_new(&reader->lanes, &reader->decoder);
 	*ret = TAKE(reader);
 	return NULL;
 }
@@ -207,85 +161,20 @@ static struct error *next_as_stored(struct reader *reader)
 	return NULL;
 }
 
-/* A directory's files are read side by side, so that the oldest records are always among those queued. */
-static struct lane *lane_furthest_behind(struct reader *reader)
-{
-	struct lane *behind = NULL;
-	VEC_FOR_EACH (lane, &reader->lanes)
-		if (!lane->ended && (!behind || lane->last_time < behind->last_time))
-			behind = lane;
-	return behind;
-}
-
-static void relieve_queue(struct reader *reader)
-{
-	const struct queue *queue = &reader->queue;
-	if (reader->pool.allocated_bytes + queue_memory(queue) <= MAX_QUEUED_BYTES || !queue->heap.count)
-		return;
-	uint64_t earliest = queue->heap.items[0].time;
-	reader->release_limit = earliest + (queue->latest_time - earliest) / 2;
-	reader->forced_time = MAX(reader->forced_time, reader->release_limit);
-}
-
-/* Queues the next records of a lane, and leaves in the batch those that go out at once. */
-static struct error *queue_from_lane(struct reader *reader, struct lane *lane)
-{
-	struct stream_batch *batch = &reader->batch;
-	TRY(read_lane(reader, lane));
-	if (lane->ended)
-		return NULL;
-	if (batch->records[0].type == RECORD_FINISHED_ROUND && reader->lanes.count == 1) {
-		reader->round_marker = batch->records[0];
-		reader->release_limit = reader->previous_round_time;
-		reader->previous_round_time = reader->queue.latest_time;
-		batch->count = 0;
-		return NULL;
-	}
-	uint64_t time = batch->records[0].time;
-	if (time && time < reader->forced_time)
-		return error_new(ERROR_LIMIT,
-				 "cannot read '%s': more than %d MB of its records are out of order; unpack it "
-				 "into a plain file with 'idperf inject' first",
-				 reader->recording.name, MAX_QUEUED_BYTES >> 20);
-	lane->last_time = MAX(lane->last_time, time);
-	queue_add(&reader->queue, batch);
-	relieve_queue(reader);
-	return NULL;
-}
-
 static struct error *next_by_time(struct reader *reader)
 {
-	struct stream_batch *batch = &reader->batch;
-	for (batch->count = 0; !batch->count;) {
-		if (reader->release_limit) {
-			queue_take(&reader->queue, &reader->decoder, reader->release_limit, batch);
-			if (batch->count)
-				break;
-			reader->release_limit = 0;
-		}
-		if (reader->round_marker.bytes) {
-			batch->records[batch->count++] = reader->round_marker;
-			reader->round_marker.bytes = NULL;
-			break;
-		}
-		struct lane *lane = lane_furthest_behind(reader);
-		if (!lane) {
-			queue_take(&reader->queue, &reader->decoder, UINT64_MAX, batch);
-			break;
-		}
-		TRY(queue_from_lane(reader, lane));
-	}
+	TRY(sorter_next(reader->sorter, &reader->batch));
+	if (sorter_position(reader->sorter).torn)
+		note_incomplete(reader);
 	return NULL;
 }
 
 static void show_progress(struct reader *reader)
 {
-	if (++reader->batch_count % BATCHES_PER_PROGRESS)
-		return;
-	uint64_t done = 0;
-	VEC_FOR_EACH (lane, &reader->lanes)
-		done += lane->stream.outer.end_offset;
-	progress_update(&reader->progress, done);
+	if (++reader->batch_count % BATCHES_PER_PROGRESS == 0)
+		progress_update(
+			&reader->progress,
+			(reader->sorter ? sorter_position(reader->sorter) : lanes_position(&reader->lanes)).done);
 }
 
 struct error *reader_next(struct reader *reader, struct record_batch *ret)
@@ -299,7 +188,7 @@ struct error *reader_next(struct reader *reader, struct record_batch *ret)
 	}
 	*ret = (struct record_batch){ 0 };
 	do {
-		TRY(reader->sorted ? next_by_time(reader) : next_as_stored(reader));
+		TRY(reader->sorter ? next_by_time(reader) : next_as_stored(reader));
 		const char *file = reader->input.files.items[MIN(reader->current_lane, reader->lanes.count - 1)].name;
 		*ret = (struct record_batch){ batch->records, batch->count, batch->offset, file, batch->decompressed };
 		if (reader->joins_callchains)

@@ -12,6 +12,7 @@ enum {
 	MAPPED_BLOCK_SIZE = 2 << 20, /* a huge page */
 	/* Past this, pages go back although their records still wait for their turn, and fault in again then. */
 	MAX_RESIDENT_MAPPED_BYTES = 64 << 20,
+	MAX_RETIRED_BYTES = 24 << 20,
 	PIPE_CAPACITY = 1 << 20,
 	/* The largest record, 64 kB, takes 8 bytes at least, if only for its time. */
 	MAX_EXPANSION_RATIO = 8192,
@@ -22,7 +23,7 @@ static struct block *block_allocate(struct block_pool *pool, size_t size)
 {
 	struct block *block = pool->spares;
 	if (block && size == BLOCK_SIZE) {
-		pool->spares = block->next_spare;
+		pool->spares = block->next;
 	} else {
 		block = xmalloc(sizeof(*block) + size);
 		*block = (struct block){ .bytes = (uint8_t *)(block + 1), .size = size, .pool = pool };
@@ -36,6 +37,17 @@ static void give_back_pages(const struct block *block)
 	madvise(block->bytes, block->size, MADV_DONTNEED);
 }
 
+static void sweep_retired(struct block_pool *pool)
+{
+	while (pool->retired) {
+		struct block *block = pool->retired;
+		pool->retired = block->next;
+		give_back_pages(block);
+		free(block);
+	}
+	pool->retired_bytes = 0;
+}
+
 void block_drop(struct block *block)
 {
 	if (!block || --block->holders)
@@ -43,13 +55,15 @@ void block_drop(struct block *block)
 	struct block_pool *pool = block->pool;
 	if (block->mapped) {
 		pool->mapped_bytes -= block->size;
-		give_back_pages(block);
-		free(block);
+		block->next = pool->retired;
+		pool->retired = block;
+		if ((pool->retired_bytes += block->size) > MAX_RETIRED_BYTES)
+			sweep_retired(pool);
 		return;
 	}
 	pool->allocated_bytes -= block->size;
 	if (block->size == BLOCK_SIZE) {
-		block->next_spare = pool->spares;
+		block->next = pool->spares;
 		pool->spares = block;
 	} else {
 		free(block);
@@ -60,7 +74,7 @@ void block_pool_release(struct block_pool *pool)
 {
 	while (pool->spares) {
 		struct block *spare = pool->spares;
-		pool->spares = spare->next_spare;
+		pool->spares = spare->next;
 		free(spare);
 	}
 }
@@ -91,6 +105,8 @@ struct source source_of_zstd(struct block_pool *pool)
 void source_release(struct source *source)
 {
 	block_drop(TAKE(source->block));
+	if (source->pool)
+		sweep_retired(source->pool);
 	mapped_file_release(&source->file);
 	ZSTD_freeDStream(TAKE(source->zstd));
 	source->pos = source->end = NULL;
@@ -108,6 +124,7 @@ static void fill_mapped(struct source *source, size_t size)
 	if (source->block && source->pool->mapped_bytes > MAX_RESIDENT_MAPPED_BYTES)
 		give_back_pages(source->block);
 	block_drop(source->block);
+	sweep_retired(source->pool);
 	source->block = xmalloc(sizeof(*source->block));
 	*source->block = (struct block){ base + first, source->end_offset - first, 1, true, source->pool, NULL };
 	source->pool->mapped_bytes += source->block->size;

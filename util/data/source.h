@@ -14,12 +14,14 @@ struct block {
 	uint32_t holders;
 	bool mapped; /* a stretch of a mapped file, whose pages are given back once nobody holds it */
 	struct block_pool *pool;
-	struct block *next_spare;
+	struct block *next; /* of those that nobody holds */
 };
 
 /* All zeros is empty. It outlives its blocks. */
 struct block_pool {
 	struct block *spares;
+	struct block *retired; /* mapped blocks whose pages the reading thread has yet to give back */
+	size_t retired_bytes;
 	size_t allocated_bytes, mapped_bytes; /* of the blocks that are held */
 };
 

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-struct stream stream_over(struct source source, struct decoder *decoder, const char *name)
+struct stream stream_over(struct source source, const struct decoder *decoder, const char *name)
 {
 	return (struct stream){
 		.outer = source, .inner = source_of_zstd(source.pool), .decoder = decoder, .name = name
@@ -94,7 +94,7 @@ static struct error *take_any_record(struct stream *stream, struct source *sourc
 }
 
 /* The hot loop: sound kernel records that lie whole in the window. Anything else is left for take_any_record(). */
-static void take_plain_records(struct decoder *decoder, struct source *source, struct stream_batch *batch)
+static void take_plain_records(const struct decoder *decoder, struct source *source, struct stream_batch *batch)
 {
 	uint8_t *pos = source->pos, *end = source->end;
 	struct record *next = batch->records + batch->count;

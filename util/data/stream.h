@@ -17,7 +17,7 @@ static inline void prefetch_after(const uint8_t *record)
 
 struct stream {
 	struct source outer, inner; /* the input, and what its compressed records hold */
-	struct decoder *decoder;
+	const struct decoder *decoder;
 	const char *name;
 	bool decompressing; /* `inner` has not yet given all that the last compressed record holds */
 	bool skip_compressed;
@@ -35,7 +35,7 @@ struct stream_batch {
 };
 
 /* Takes over the source, and borrows the rest. */
-struct stream stream_over(struct source source, struct decoder *decoder, const char *name);
+struct stream stream_over(struct source source, const struct decoder *decoder, const char *name);
 void stream_release(struct stream *stream);
 
 /* No records means the end. After an error the stream must not be read again. */

@@ -236,7 +236,7 @@ static void swap_sample(struct cursor *cursor, const struct perf_event_attr *att
 	swap_array(cursor, (uint64_t)__builtin_popcountll(last), sizeof(uint64_t));
 }
 
-static void swap_kernel_record(struct decoder *decoder, const struct record *record)
+static void swap_kernel_record(const struct decoder *decoder, const struct record *record)
 {
 	const struct event_list *events = &decoder->recording->events;
 	size_t id_offset = decoder_id_offset(decoder, record);
@@ -318,7 +318,7 @@ static void swap_tool_record(const struct record *record)
 	}
 }
 
-void swap_record(struct decoder *decoder, uint8_t *bytes)
+void swap_record(const struct decoder *decoder, uint8_t *bytes)
 {
 	struct cursor header = cursor_over(bytes, RECORD_HEADER_SIZE);
 	swap_layout(&header, "whh");

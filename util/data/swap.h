@@ -8,4 +8,4 @@ void swap_attr(uint8_t *attr, size_t size);
 void swap_feature(struct features *features, enum feature feature);
 
 /* Swaps a whole record, header included. */
-void swap_record(struct decoder *decoder, uint8_t *bytes);
+void swap_record(const struct decoder *decoder, uint8_t *bytes);

@@ -4,13 +4,25 @@
 #include "binaries.h"
 #include "machine.h"
 
-enum { FRAME_CACHE_SIZE = 1 << 15, MAX_UNWOUND_FRAMES = 8192, FETCH_DISTANCE = 12, PAGE_CACHE_SIZE = 2048 };
+enum {
+	FRAME_CACHE_SIZE = 1 << 15,
+	MAX_UNWOUND_FRAMES = 8192,
+	FETCH_DISTANCE = 12,
+	PAGE_CACHE_SIZE = 2048,
+	MAPPING_CACHE_SIZE = 512
+};
 
 /* Direct-mapped, in front of the address spaces and the frame table. */
 struct cached_frame {
 	uint64_t address;
 	uint32_t tag; /* twice the version of the address space, plus one for a return address; 0 when unused */
 	uint32_t frame;
+};
+
+/* A copy, since a space's own may move. */
+struct cached_mapping {
+	struct mapping mapping;
+	uint32_t version;
 };
 
 struct cached_page {
@@ -35,6 +47,7 @@ struct replay {
 	VEC(struct frame) frames;
 	struct index_table frame_table;
 	struct cached_frame *frame_cache;
+	struct cached_mapping mapping_cache[MAPPING_CACHE_SIZE];
 	uint32_t fetched_hashes[FETCH_DISTANCE / 2], fetch_step;
 	VEC(uint32_t) stack; /* what replay_stack() returned last */
 	VEC(uint64_t) stack_addresses;

@@ -105,18 +105,26 @@ void replay_fetch_ahead(struct replay *replay, const struct record *record)
 	if (frame != NO_INDEX)
 		__builtin_prefetch(&replay->frames.items[frame]);
 
-	struct sample fields;
-	if (record->type != RECORD_SAMPLE || record_cpumode(record) != PERF_RECORD_MISC_USER ||
-	    !sample_parse(&replay->recording->events.items[record->event], record, &fields))
+	const struct event *event = &replay->recording->events.items[record->event];
+	uint64_t fields = event->attr.sample_type, wanted = PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+	if (record->type != RECORD_SAMPLE || (fields & wanted) != wanted)
 		return;
-	const struct process *process = machine_peek_process(&replay->machine, fields.pid);
-	if (!process)
-		return;
-	struct stack_address at = { fields.ip, FRAME_USER, false };
-	uint64_t hash = hash_frame(frame_in(space_find(&process->code, at.address), at));
+	struct sample_start start = sample_parse_start(event, record);
+	struct stack_address at = { start.ip, FRAME_KERNEL, false };
+	const struct mapping *mapping = &replay->machine.host.image;
+	uint32_t version = replay->machine.host.version;
+	if (record_cpumode(record) == PERF_RECORD_MISC_USER) {
+		const struct thread *thread = machine_recent_thread(&replay->machine, start.pid, start.tid);
+		if (!thread)
+			return;
+		at.mode = FRAME_USER;
+		mapping = replay_find_user_code(replay, thread->process, at.address);
+		version = thread->process->version;
+	}
+	uint64_t hash = hash_frame(frame_in(mapping, at));
 	replay->fetched_hashes[step % (FETCH_DISTANCE / 2)] = (uint32_t)hash;
 	index_table_prefetch(&replay->frame_table, hash);
-	__builtin_prefetch(cache_slot(replay, at.address, process->version * 2));
+	__builtin_prefetch(cache_slot(replay, at.address, version * 2));
 }
 
 static inline uint32_t frame_of(struct replay *replay, uint64_t time, struct stack_address at)
@@ -137,7 +145,7 @@ uint32_t replay_leaf(struct replay *replay, const struct replay_sample *sample)
 			(struct stack_address){ sample->fields.ip, sample_mode(sample), false });
 }
 
-struct frame replay_locate(const struct replay *replay, const struct replay_sample *sample)
+struct frame replay_locate(struct replay *replay, const struct replay_sample *sample)
 {
 	struct stack_address at = { sample->fields.ip, sample_mode(sample), false };
 	return frame_in(replay_find_code(replay, at.address, at.mode), at);

@@ -48,12 +48,6 @@ static struct process *find_process(struct machine *machine, int32_t pid)
 	return pointer_of(*slot);
 }
 
-const struct process *machine_peek_process(const struct machine *machine, int32_t pid)
-{
-	const uint64_t *slot = u64_map_find(&machine->processes, (uint32_t)pid);
-	return slot ? pointer_of(*slot) : NULL;
-}
-
 struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid)
 {
 	uint64_t *slot = u64_map_ensure(&machine->threads, (uint32_t)tid, 0);
@@ -68,7 +62,7 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
 			.pid = pid, .tid = tid, .comm = comm, .task = NO_INDEX, .process = find_process(machine, pid)
 		};
 	}
-	machine->recent_thread = thread;
+	machine->recent_threads[(uint32_t)tid % RECENT_THREADS] = thread;
 	return thread;
 }
 

@@ -31,14 +31,14 @@ struct kernel {
 	uint32_t version;
 };
 
-enum { RECENT_EXITS = 256 };
+enum { RECENT_EXITS = 256, RECENT_THREADS = 256 };
 
 /* Versions start at 1 and are never reused. */
 struct machine {
 	struct catalog *catalog;
 	struct kernel host, guest;
 	struct u64_map threads, processes; /* their addresses, by tid and by pid */
-	struct thread *recent_thread;
+	struct thread *recent_threads[RECENT_THREADS]; /* direct-mapped by tid */
 	VEC(struct task) tasks;
 	struct index_table task_table;
 	struct string_pool strings;
@@ -64,14 +64,17 @@ void machine_apply(struct machine *machine, const struct record *record);
 /* Finds or makes a thread. Threads and processes never move. */
 struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid);
 
-static inline struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
+/* NULL unless it has been met lately. */
+static inline struct thread *machine_recent_thread(const struct machine *machine, int32_t pid, int32_t tid)
 {
-	struct thread *recent = machine->recent_thread;
-	return recent && recent->tid == tid && recent->pid == pid ? recent : machine_find_thread(machine, pid, tid);
+	struct thread *recent = machine->recent_threads[(uint32_t)tid % RECENT_THREADS];
+	return recent && recent->tid == tid && recent->pid == pid ? recent : NULL;
 }
 
-/* NULL if no record has told of it. */
-const struct process *machine_peek_process(const struct machine *machine, int32_t pid);
+static inline struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
+{
+	return machine_recent_thread(machine, pid, tid) ?: machine_find_thread(machine, pid, tid);
+}
 
 /* The task that stands for the thread under its present name. */
 uint32_t machine_task(struct machine *machine, struct thread *thread);

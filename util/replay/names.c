@@ -3,7 +3,7 @@
 #include "base/keyed.h"
 #include "engine.h"
 
-enum { MAX_INLINE_DEPTH = 256 };
+enum { MAX_INLINE_DEPTH = 256, WORTH_THREADS = 2048 /* frames */ };
 
 #define UNKNOWN_BINARY "[unknown]"
 
@@ -335,31 +335,45 @@ static void finish_naming_job(struct names *names, struct naming_job *job)
 	arena_release(&job->arena);
 }
 
-void names_resolve_all(struct names *names)
+void names_resolve(struct names *names, const uint32_t *frames, size_t count)
 {
 	add_new_frames(names);
 	VEC(struct naming_job) jobs = { 0 };
 	CLEANUP(u64_map_release) struct u64_map job_of_binary = { 0 };
-	for (uint32_t frame = 0; frame < names->frames.count; frame++) {
+	uint32_t recent_binary = NO_INDEX;
+	uint64_t job = 0;
+	bool loads = false;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t frame = frames ? frames[i] : (uint32_t)i;
 		uint32_t binary = names->replay->frames.items[frame].binary;
-		if (names->frames.items[frame].count || binary == NO_INDEX)
+		if (binary == NO_INDEX)
+			names_places(names, frame);
+		if (binary == NO_INDEX || names->frames.items[frame].count)
 			continue;
-		uint32_t twin = twin_of(names, binary);
-		uint64_t job = *u64_map_ensure(&job_of_binary, twin, jobs.count);
-		if (job == jobs.count)
-			VEC_PUSH(&jobs,
-				 { .options = &names->options, .number = twin, .binary = state_of(names, twin) });
+		if (binary != recent_binary) {
+			uint32_t twin = twin_of(names, recent_binary = binary);
+			job = *u64_map_ensure(&job_of_binary, twin, jobs.count);
+			if (job == jobs.count) {
+				VEC_PUSH(&jobs, { .options = &names->options,
+						  .number = twin,
+						  .binary = state_of(names, twin) });
+				loads |= !state_of(names, twin)->loaded;
+			}
+		}
 		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a known binary has its job
 		VEC_PUSH(&jobs.items[job].questions, question_of(names, frame));
 	}
 	VEC_SORT(&jobs, compare_jobs);
-	pool_run(jobs.count, run_naming_job, jobs.items);
+	pool_run_on(loads || count >= WORTH_THREADS ? pool_thread_count() : 1, jobs.count, run_naming_job, jobs.items);
 
-	VEC_FOR_EACH (job, &jobs)
-		finish_naming_job(names, job);
+	VEC_FOR_EACH (done, &jobs)
+		finish_naming_job(names, done);
 	VEC_RELEASE(&jobs);
-	for (uint32_t frame = 0; frame < names->frames.count; frame++)
-		names_places(names, frame);
+}
+
+void names_resolve_all(struct names *names)
+{
+	names_resolve(names, NULL, replay_frame_count(names->replay));
 }
 
 uint32_t names_symbol(struct names *names, uint32_t frame)

@@ -16,11 +16,11 @@ enum frame_mode sample_mode(const struct replay_sample *sample)
 	}
 }
 
-const struct mapping *replay_find_code(const struct replay *replay, uint64_t address, enum frame_mode mode)
+const struct mapping *replay_find_code(struct replay *replay, uint64_t address, enum frame_mode mode)
 {
 	switch (mode) {
 	case FRAME_USER:
-		return process_find_code(replay->process, address);
+		return replay_find_user_code(replay, replay->process, address);
 	case FRAME_KERNEL:
 		return kernel_find_code(&replay->machine.host, address);
 	case FRAME_GUEST_KERNEL:

@@ -19,8 +19,25 @@ enum frame_mode sample_mode(const struct replay_sample *sample);
 /* Which piece of JIT code was at an address at that time; 0 unless a jitdump says. */
 uint32_t replay_jit_version(struct replay *replay, uint32_t binary, uint64_t address, uint64_t time);
 
+/* As process_find_code(), from a cache. The result lasts until the next call. */
+static inline const struct mapping *replay_find_user_code(struct replay *replay, const struct process *process,
+							  uint64_t address)
+{
+	enum { REGION_BITS = 21, STRIDE = 61 };
+	struct cached_mapping *slot =
+		&replay->mapping_cache[((address >> REGION_BITS) + (uint64_t)process->version * STRIDE) %
+				       MAPPING_CACHE_SIZE];
+	if (LIKELY(slot->version == process->version && mapping_holds(&slot->mapping, address)))
+		return &slot->mapping;
+	const struct mapping *mapping = space_find(&process->code, address);
+	if (!mapping)
+		return space_find(&process->code_before_exec, address);
+	*slot = (struct cached_mapping){ *mapping, process->version };
+	return mapping;
+}
+
 /* The mapping of code at an address, for the sample being handled; NULL if there is none. */
-const struct mapping *replay_find_code(const struct replay *replay, uint64_t address, enum frame_mode mode);
+const struct mapping *replay_find_code(struct replay *replay, uint64_t address, enum frame_mode mode);
 
 /* Fills `replay->unwound` from the sample's registers and stack, or its LBR call stack. Returns how many. */
 size_t replay_unwind(struct replay *replay, const struct replay_sample *sample);

@@ -20,6 +20,7 @@ enum {
 	MAX_LINE = 1024,
 	MAX_WALK = 512,
 	MAX_MATCHES = 1024,
+	NEIGHBOURHOOD = 128, /* bytes of code, which mostly belong to one function */
 };
 
 struct line {
@@ -42,6 +43,8 @@ struct kallsyms {
 	char *module;
 	bool indexed;
 	struct symbol recent; /* the last one found: look-ups come in order of address */
+	VEC(struct symbol) found;
+	struct u64_map found_near; /* the last of those in each NEIGHBOURHOOD */
 	VEC(struct indexed_line) index; /* the last line of each address */
 	uint64_t shift; /* from the file's addresses to offsets */
 	struct string_pool names;
@@ -235,6 +238,11 @@ static bool kallsyms_find(struct symbols *symbols, uint64_t offset, UNUSED uint3
 		*ret = kallsyms->recent;
 		return true;
 	}
+	const uint64_t *near = u64_map_find(&kallsyms->found_near, offset / NEIGHBOURHOOD);
+	if (near && offset - kallsyms->found.items[*near].offset < kallsyms->found.items[*near].size) {
+		*ret = kallsyms->recent = kallsyms->found.items[*near];
+		return true;
+	}
 	uint64_t address = offset - kallsyms->shift;
 	enum walk result = kallsyms->indexed ? WALK_FAILED : find_in_text(kallsyms, address, ret);
 	if (result == WALK_ENDED)
@@ -247,7 +255,12 @@ static bool kallsyms_find(struct symbols *symbols, uint64_t offset, UNUSED uint3
 	}
 	if (offset - ret->offset >= ret->size)
 		return false;
+	uint64_t place = *u64_map_ensure(&kallsyms->found_near, offset / NEIGHBOURHOOD, kallsyms->found.count);
 	kallsyms->recent = *ret;
+	if (place == kallsyms->found.count)
+		VEC_PUSH(&kallsyms->found, *ret);
+	else
+		kallsyms->found.items[place] = *ret;
 	return true;
 }
 
@@ -282,6 +295,8 @@ static void kallsyms_free(struct symbols *symbols)
 	outbuf_release(&kallsyms->copy);
 	string_pool_release(&kallsyms->names);
 	VEC_RELEASE(&kallsyms->index);
+	VEC_RELEASE(&kallsyms->found);
+	u64_map_release(&kallsyms->found_near);
 	free(kallsyms->module);
 	free(kallsyms);
 }

@@ -7,21 +7,30 @@ enum {
 	BATCH_SAMPLES = 8192,
 	BATCH_FRAMES = 1 << 18,
 	FETCH_AHEAD = 32,
+	CACHED_ENTRIES = 8192, /* so few stay in the processor without being asked for */
 };
 
 struct batch {
-	struct aggregator *aggregator;
+	struct counts *counts;
 	VEC(struct profile_entry) samples; /* each one's `stack` holds its depth */
 	VEC(uint32_t) frames;
 };
 
-struct aggregator {
+/* What the counting thread owns. Most stacks have one entry, so only their others enter the table. */
+struct counts {
 	struct profile *profile;
 	struct index_table stack_table, entry_table;
-	VEC(uint32_t) lone_stacks; /* by frame: the stack that is just that frame, plus one */
-	struct job_queue *worker;
-	struct batch batches[2]; /* one is filled while the other is counted */
-	struct batch *filling;
+	VEC(uint32_t) first_entries; /* by stack */
+	VEC(uint32_t) lone_entries; /* by frame: the first entry whose stack is just that frame, plus one */
+};
+
+struct aggregator {
+	struct job_queue *worker; /* NULL when the caller counts */
+	size_t batch_samples;
+	struct batch filling;
+	CACHE_LINE_GAP;
+	struct batch counted;
+	struct counts counts;
 };
 
 struct lookup {
@@ -30,110 +39,149 @@ struct lookup {
 	uint32_t likely_stack;
 };
 
-struct aggregator *aggregator_new(struct profile *profile)
+struct aggregator *aggregator_new(struct profile *profile, bool has_stacks)
 {
 	struct aggregator *aggregator = xmalloc(sizeof(*aggregator));
-	*aggregator = (struct aggregator){ .profile = profile,
-					   .worker = job_queue_new(pool_thread_count() > 1),
-					   .batches = { { .aggregator = aggregator }, { .aggregator = aggregator } },
-					   .filling = aggregator->batches };
+	/* Counting a leaf costs less than handing it to another processor. */
+	*aggregator = (struct aggregator){ .worker = has_stacks ? job_queue_new(pool_thread_count() > 1) : NULL,
+					   .batch_samples = has_stacks ? BATCH_SAMPLES : FETCH_AHEAD,
+					   .filling.counts = &aggregator->counts,
+					   .counted.counts = &aggregator->counts,
+					   .counts.profile = profile };
 	return aggregator;
 }
 
-static uint32_t add_stack(struct profile *profile, struct stack stack)
+static uint32_t add_entry(struct profile *profile, const struct profile_entry *sample, uint32_t stack)
 {
+	struct profile_entry *entry = VEC_ADD(&profile->entries);
+	*entry = *sample;
+	entry->stack = stack;
+	entry->filtered = false;
+	entry->samples = entry->period = 0;
+	return (uint32_t)profile->entries.count - 1;
+}
+
+/* Returns its first entry, which has no weight yet. */
+static uint32_t add_stack(struct counts *counts, struct stack stack, const struct profile_entry *sample)
+{
+	struct profile *profile = counts->profile;
+	VEC_PUSH(&counts->first_entries, add_entry(profile, sample, (uint32_t)profile->stacks.count));
 	VEC_PUSH(&profile->stacks,
 		 { arena_memdup(&profile->arena, stack.frames, stack.depth * sizeof(*stack.frames)), stack.depth });
-	return (uint32_t)profile->stacks.count - 1;
+	return (uint32_t)profile->entries.count - 1;
 }
 
-static uint32_t *lone_stack_of(struct aggregator *aggregator, uint32_t frame)
+static inline uint32_t *lone_entry_of(struct counts *counts, uint32_t frame)
 {
-	while (UNLIKELY(aggregator->lone_stacks.count <= frame))
-		VEC_PUSH(&aggregator->lone_stacks, 0);
-	return &aggregator->lone_stacks.items[frame];
+	while (UNLIKELY(counts->lone_entries.count <= frame))
+		VEC_PUSH(&counts->lone_entries, 0);
+	return &counts->lone_entries.items[frame];
 }
 
-static uint32_t intern_stack(struct aggregator *aggregator, const struct lookup *lookup)
+static inline uint32_t first_entry_of(struct counts *counts, const struct lookup *lookup,
+				      const struct profile_entry *sample)
 {
-	struct profile *profile = aggregator->profile;
+	const struct profile *profile = counts->profile;
 	struct stack stack = lookup->stack;
 	if (stack.depth == 1) {
-		uint32_t *known = lone_stack_of(aggregator, stack.frames[0]);
-		if (!*known)
-			*known = add_stack(profile, stack) + 1;
+		uint32_t *known = &counts->lone_entries.items[stack.frames[0]];
+		if (UNLIKELY(!*known))
+			*known = add_stack(counts, stack, sample) + 1;
 		return *known - 1;
 	}
-	INDEX_TABLE_FOR_EACH (index, &aggregator->stack_table, lookup->stack_hash) {
+	INDEX_TABLE_FOR_EACH (index, &counts->stack_table, lookup->stack_hash) {
 		const struct stack *known = &profile->stacks.items[index];
 		if (known->depth == stack.depth &&
 		    memcmp(known->frames, stack.frames, stack.depth * sizeof(*stack.frames)) == 0)
-			return index;
+			return counts->first_entries.items[index];
 	}
-	index_table_add(&aggregator->stack_table, lookup->stack_hash, (uint32_t)profile->stacks.count);
-	return add_stack(profile, stack);
+	index_table_add(&counts->stack_table, lookup->stack_hash, (uint32_t)profile->stacks.count);
+	return add_stack(counts, stack, sample);
 }
 
-static void count_sample(struct aggregator *aggregator, const struct lookup *lookup, struct profile_entry *sample)
+static inline bool agree_beside_stack(const struct profile_entry *a, const struct profile_entry *b)
 {
-	struct profile *profile = aggregator->profile;
-	sample->stack = intern_stack(aggregator, lookup);
-	INDEX_TABLE_FOR_EACH (index, &aggregator->entry_table, lookup->entry_hash) {
-		struct profile_entry *entry = &profile->entries.items[index];
-		if (entry->task == sample->task && entry->stack == sample->stack && entry->event == sample->event &&
-		    entry->leaf == sample->leaf && entry->cpu == sample->cpu && entry->cgroup == sample->cgroup) {
-			entry->samples += sample->samples;
-			entry->period += sample->period;
-			return;
-		}
+	return a->task == b->task && a->event == b->event && a->leaf == b->leaf && a->cpu == b->cpu &&
+	       a->cgroup == b->cgroup;
+}
+
+static uint32_t other_entry_of(struct counts *counts, const struct lookup *lookup, const struct profile_entry *sample,
+			       uint32_t stack)
+{
+	struct profile *profile = counts->profile;
+	INDEX_TABLE_FOR_EACH (index, &counts->entry_table, lookup->entry_hash)
+		if (profile->entries.items[index].stack == stack &&
+		    agree_beside_stack(&profile->entries.items[index], sample))
+			return index;
+	index_table_add(&counts->entry_table, lookup->entry_hash, (uint32_t)profile->entries.count);
+	return add_entry(profile, sample, stack);
+}
+
+static inline void count_sample(struct counts *counts, const struct lookup *lookup, const struct profile_entry *sample)
+{
+	struct profile *profile = counts->profile;
+	uint32_t index = first_entry_of(counts, lookup, sample);
+	if (!agree_beside_stack(&profile->entries.items[index], sample))
+		index = other_entry_of(counts, lookup, sample, profile->entries.items[index].stack);
+	profile->entries.items[index].samples++;
+	profile->entries.items[index].period += sample->period;
+}
+
+static inline void prefetch_entry(const struct profile *profile, uint32_t entry)
+{
+	if (entry != NO_INDEX) {
+		__builtin_prefetch(&profile->entries.items[entry]);
+		__builtin_prefetch(&profile->entries.items[entry].period);
 	}
-	index_table_add(&aggregator->entry_table, lookup->entry_hash, (uint32_t)profile->entries.count);
-	VEC_PUSH(&profile->entries, *sample);
 }
 
 /* Each loop asks for the memory that the next one reads. Returns the frames that follow these samples'. */
-static const uint32_t *count_some(struct aggregator *aggregator, struct profile_entry *samples, size_t count,
+static const uint32_t *count_some(struct counts *counts, const struct profile_entry *samples, size_t count,
 				  const uint32_t *frames)
 {
-	const struct profile *profile = aggregator->profile;
+	const struct profile *profile = counts->profile;
 	struct lookup lookups[FETCH_AHEAD];
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_entry *sample = &samples[i];
-		uint64_t stack_hash =
-			sample->stack == 1 ? *frames : hash_bytes(frames, sample->stack * sizeof(*frames));
+		uint32_t depth = sample->stack;
+		uint64_t stack_hash = depth == 1 ? *frames : hash_bytes(frames, depth * sizeof(*frames));
 		uint64_t where = hash_pair((uint64_t)sample->task << 32 | sample->event,
 					   sample->cgroup << 32 | (uint32_t)sample->cpu);
-		lookups[i] = (struct lookup){ { frames, sample->stack },
+		lookups[i] = (struct lookup){ { frames, depth },
 					      (uint32_t)stack_hash,
 					      (uint32_t)hash_pair(stack_hash, where ^ sample->leaf),
 					      NO_INDEX };
-		if (sample->stack == 1)
-			__builtin_prefetch(lone_stack_of(aggregator, *frames));
+		if (depth == 1)
+			__builtin_prefetch(lone_entry_of(counts, *frames));
 		else
-			index_table_prefetch(&aggregator->stack_table, lookups[i].stack_hash);
-		frames += sample->stack;
-		index_table_prefetch(&aggregator->entry_table, lookups[i].entry_hash);
+			index_table_prefetch(&counts->stack_table, lookups[i].stack_hash);
+		frames += depth;
+		index_table_prefetch(&counts->entry_table, lookups[i].entry_hash);
 	}
+	bool has_stacks = false;
 	for (struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
-		if (lookup->stack.depth != 1)
-			lookup->likely_stack = index_table_first(&aggregator->stack_table, lookup->stack_hash);
-		if (lookup->likely_stack != NO_INDEX)
+		if (lookup->stack.depth == 1)
+			prefetch_entry(profile, counts->lone_entries.items[lookup->stack.frames[0]] - 1);
+		else
+			lookup->likely_stack = index_table_first(&counts->stack_table, lookup->stack_hash);
+		if (lookup->likely_stack != NO_INDEX) {
+			has_stacks = true;
 			__builtin_prefetch(&profile->stacks.items[lookup->likely_stack]);
-		uint32_t entry = index_table_first(&aggregator->entry_table, lookup->entry_hash);
-		if (entry != NO_INDEX) {
-			__builtin_prefetch(&profile->entries.items[entry]);
-			__builtin_prefetch(&profile->entries.items[entry].period);
+			__builtin_prefetch(&counts->first_entries.items[lookup->likely_stack]);
 		}
+		if (counts->entry_table.count > CACHED_ENTRIES)
+			prefetch_entry(profile, index_table_first(&counts->entry_table, lookup->entry_hash));
 	}
-	for (const struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+	for (const struct lookup *lookup = lookups; has_stacks && lookup < lookups + count; lookup++) {
 		if (lookup->likely_stack != NO_INDEX) {
 			const struct stack *stack = &profile->stacks.items[lookup->likely_stack];
 			__builtin_prefetch(stack->frames);
 			__builtin_prefetch(stack->frames + stack->depth - 1);
+			prefetch_entry(profile, counts->first_entries.items[lookup->likely_stack]);
 		}
 	}
 	for (size_t i = 0; i < count; i++)
-		count_sample(aggregator, &lookups[i], &samples[i]);
+		count_sample(counts, &lookups[i], &samples[i]);
 	return frames;
 }
 
@@ -142,40 +190,60 @@ static void count_batch(void *context)
 	struct batch *batch = context;
 	const uint32_t *frames = batch->frames.items;
 	for (size_t done = 0; done < batch->samples.count; done += FETCH_AHEAD)
-		frames = count_some(batch->aggregator, batch->samples.items + done,
+		frames = count_some(batch->counts, batch->samples.items + done,
 				    MIN(FETCH_AHEAD, batch->samples.count - done), frames);
 	batch->samples.count = batch->frames.count = 0;
 }
 
-void aggregator_add(struct aggregator *aggregator, const struct profile_entry *sample, struct stack stack)
+static void pass_batch(struct aggregator *aggregator)
 {
-	struct batch *batch = aggregator->filling;
+	if (!aggregator->worker) {
+		count_batch(&aggregator->filling);
+		return;
+	}
+	job_queue_finish(aggregator->worker);
+	struct batch full = aggregator->filling;
+	aggregator->filling = aggregator->counted;
+	aggregator->counted = full;
+	job_queue_add(aggregator->worker, count_batch, &aggregator->counted);
+}
+
+struct profile_entry *aggregator_add(struct aggregator *aggregator, struct stack stack)
+{
+	struct batch *batch = &aggregator->filling;
+	if (UNLIKELY(batch->samples.count >= aggregator->batch_samples || batch->frames.count >= BATCH_FRAMES))
+		pass_batch(aggregator);
 	struct profile_entry *added = VEC_ADD(&batch->samples);
-	*added = *sample;
 	added->stack = stack.depth;
 	VEC_RESERVE(&batch->frames, stack.depth);
-	if (stack.depth == 1)
-		batch->frames.items[batch->frames.count] = stack.frames[0];
-	else
-		memcpy(batch->frames.items + batch->frames.count, stack.frames, stack.depth * sizeof(*stack.frames));
+	uint32_t *frames = batch->frames.items + batch->frames.count;
 	batch->frames.count += stack.depth;
-	if (batch->samples.count < BATCH_SAMPLES && batch->frames.count < BATCH_FRAMES)
-		return;
-	job_queue_finish(aggregator->worker);
-	job_queue_add(aggregator->worker, count_batch, batch);
-	aggregator->filling = &aggregator->batches[batch == aggregator->batches];
+	handover_reclaim(added, sizeof(*added));
+	if (stack.depth == 1) {
+		*frames = stack.frames[0];
+	} else {
+		handover_reclaim(frames, stack.depth * sizeof(*frames));
+		memcpy(frames, stack.frames, stack.depth * sizeof(*frames));
+	}
+	return added;
+}
+
+static void batch_release(struct batch *batch)
+{
+	VEC_RELEASE(&batch->samples);
+	VEC_RELEASE(&batch->frames);
 }
 
 void aggregator_finish(struct aggregator *aggregator)
 {
 	job_queue_free(aggregator->worker);
-	count_batch(aggregator->filling);
-	for (size_t i = 0; i < ARRAY_SIZE(aggregator->batches); i++) {
-		VEC_RELEASE(&aggregator->batches[i].samples);
-		VEC_RELEASE(&aggregator->batches[i].frames);
-	}
-	VEC_RELEASE(&aggregator->lone_stacks);
-	index_table_release(&aggregator->stack_table);
-	index_table_release(&aggregator->entry_table);
+	count_batch(&aggregator->filling);
+	batch_release(&aggregator->filling);
+	batch_release(&aggregator->counted);
+	struct counts *counts = &aggregator->counts;
+	VEC_RELEASE(&counts->first_entries);
+	VEC_RELEASE(&counts->lone_entries);
+	index_table_release(&counts->stack_table);
+	index_table_release(&counts->entry_table);
 	free(aggregator);
 }

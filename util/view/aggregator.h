@@ -1,7 +1,7 @@
 /*
  * aggregator: adds samples up into a profile's distinct stacks and entries. Those tables outgrow the processor's
- * caches, so samples are handled in batches, with their memory fetched ahead, on a thread of their own while the replay
- * goes on.
+ * caches, so samples are handled in batches, with their memory fetched ahead, and stacks on a thread of their own
+ * while the replay goes on.
  */
 #pragma once
 
@@ -10,10 +10,10 @@
 struct aggregator;
 
 /* The profile's `entries`, `stacks` and `arena` are the aggregator's until aggregator_finish(). */
-struct aggregator *aggregator_new(struct profile *profile);
+struct aggregator *aggregator_new(struct profile *profile, bool has_stacks);
 
-/* `sample` has every field but `stack`. Both arguments are copied. */
-void aggregator_add(struct aggregator *aggregator, const struct profile_entry *sample, struct stack stack);
+/* Counts one sample with this stack. The caller sets the event, task, leaf, cpu, cgroup and period of the result. */
+struct profile_entry *aggregator_add(struct aggregator *aggregator, struct stack stack);
 
 /* Completes the profile and frees the aggregator. */
 void aggregator_finish(struct aggregator *aggregator);

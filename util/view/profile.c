@@ -45,17 +45,16 @@ static struct error *add_sample(void *context, const struct replay_sample *sampl
 		return NULL;
 	}
 
-	struct profile_entry entry = {
-		.event = sample->event,
-		.task = options->merge_threads ? stand_in_for(loader, sample->task) : sample->task,
-		.leaf = replay_leaf(profile->replay, sample),
-		.cpu = options->by_cpu ? sample->fields.cpu : -1,
-		.cgroup = options->by_cgroup ? sample->fields.cgroup : 0,
-		.samples = 1,
-		.period = sample->fields.period,
-	};
-	aggregator_add(loader->aggregator, &entry,
-		       options->stacks ? replay_stack(profile->replay, sample) : (struct stack){ &entry.leaf, 1 });
+	uint32_t leaf = replay_leaf(profile->replay, sample);
+	struct profile_entry *entry =
+		aggregator_add(loader->aggregator,
+			       options->stacks ? replay_stack(profile->replay, sample) : (struct stack){ &leaf, 1 });
+	entry->event = sample->event;
+	entry->task = options->merge_threads ? stand_in_for(loader, sample->task) : sample->task;
+	entry->leaf = leaf;
+	entry->cpu = options->by_cpu ? sample->fields.cpu : -1;
+	entry->cgroup = options->by_cgroup ? sample->fields.cgroup : 0;
+	entry->period = sample->fields.period;
 	names_prefetch(profile->names);
 	return NULL;
 }
@@ -94,7 +93,7 @@ struct error *profile_load_sifted(const struct profile_options *options, profile
 
 	struct loader loader = { .options = &effective,
 				 .profile = profile,
-				 .aggregator = aggregator_new(profile),
+				 .aggregator = aggregator_new(profile, effective.stacks),
 				 .sieve = sieve,
 				 .sieve_context = context };
 	struct error *err =

@@ -1,7 +1,7 @@
 #include "view/script.h"
 
 #include "fields.h"
-#include "frame_text.h"
+#include "printer.h"
 #include "view/caveats.h"
 #include "view/dump.h"
 #include "view/header.h"
@@ -12,18 +12,19 @@ enum { COMM_WIDTH = 16, ID_WIDTH = 7, CPU_WIDTH = 3, SECONDS_WIDTH = 5, PERIOD_W
 struct layout {
 	unsigned fields;
 	const char *label; /* its name, padded */
-	struct frame_texts *frames; /* shared by events that print frames alike */
+	struct frame_style *frames; /* shared by events that print frames alike */
 	VEC(const char *) task_texts; /* the comm, pid and tid columns; NULL until needed */
 };
 
 struct script {
 	const struct script_options *options;
-	struct outbuf *out;
+	struct printer *printer;
+	struct outbuf *out; /* the printer's text */
 	struct replay *replay;
 	struct names *names;
 	struct filter *filter;
 	VEC(struct layout) layouts; /* by event */
-	VEC(struct frame_texts *) frame_texts;
+	VEC(struct frame_style *) styles;
 	struct sample_shares shares;
 	uint64_t time_base;
 	struct arena arena;
@@ -31,12 +32,13 @@ struct script {
 
 static void script_release(struct script *script)
 {
+	printer_free(script->printer);
 	VEC_FOR_EACH (layout, &script->layouts)
 		VEC_RELEASE(&layout->task_texts);
 	VEC_RELEASE(&script->layouts);
-	VEC_FOR_EACH (texts, &script->frame_texts)
-		frame_texts_release(*texts);
-	VEC_RELEASE(&script->frame_texts);
+	VEC_FOR_EACH (style, &script->styles)
+		frame_style_release(*style);
+	VEC_RELEASE(&script->styles);
 	sample_shares_release(&script->shares);
 	arena_release(&script->arena);
 	filter_free(script->filter);
@@ -44,19 +46,19 @@ static void script_release(struct script *script)
 	replay_free(script->replay);
 }
 
-static struct frame_texts *frame_texts_for(struct script *script, unsigned fields, bool in_stack)
+static struct frame_style *frame_style_for(struct script *script, unsigned fields, bool in_stack)
 {
-	VEC_FOR_EACH (texts, &script->frame_texts)
-		if ((*texts)->fields == fields && (*texts)->in_stack == in_stack)
-			return *texts;
-	struct frame_texts *texts = arena_alloc(&script->arena, sizeof(*texts));
-	*texts = (struct frame_texts){ .options = script->options,
+	VEC_FOR_EACH (style, &script->styles)
+		if ((*style)->fields == fields && (*style)->in_stack == in_stack)
+			return *style;
+	struct frame_style *style = arena_alloc(&script->arena, sizeof(*style));
+	*style = (struct frame_style){ .options = script->options,
 				       .replay = script->replay,
 				       .names = script->names,
 				       .fields = fields,
 				       .in_stack = in_stack };
-	VEC_PUSH(&script->frame_texts, texts);
-	return texts;
+	VEC_PUSH(&script->styles, style);
+	return style;
 }
 
 static void print_column(struct outbuf *out, const char *text, size_t width)
@@ -80,7 +82,7 @@ static struct error *add_layouts(struct script *script)
 		TRY(script_fields_of_event(&script->options->fields, event, &layout.fields));
 		bool stacks =
 			replay_event_has_stacks(event) && layout.fields & SCRIPT_IP && !script->options->hide_stacks;
-		layout.frames = frame_texts_for(script, layout.fields, stacks);
+		layout.frames = frame_style_for(script, layout.fields, stacks);
 		VEC_PUSH(&script->layouts, layout);
 	}
 	return NULL;
@@ -151,19 +153,11 @@ static void print_moment(struct script *script, unsigned fields, const struct re
 		print_time(script, sample->time);
 }
 
-static void print_stack(struct script *script, struct frame_texts *texts, const struct replay_sample *sample)
+static void print_stack(struct script *script, struct frame_style *style, const struct replay_sample *sample)
 {
 	struct stack stack = replay_stack(script->replay, sample);
-	const uint64_t *addresses = replay_stack_addresses(script->replay);
-	if (texts->fields & (SCRIPT_SYM | SCRIPT_SRCLINE))
-		names_prefetch(script->names);
 	outbuf_char(script->out, '\n');
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		const struct frame_text *text = frame_text_at(texts, stack.frames[i], addresses[i]);
-		frame_text_write(text, script->out);
-		if (text->ends_stack)
-			break;
-	}
+	printer_add_frames(script->printer, style, stack, replay_stack_addresses(script->replay));
 }
 
 static void print_places(struct script *script, const struct layout *layout, const struct replay_sample *sample,
@@ -173,7 +167,7 @@ static void print_places(struct script *script, const struct layout *layout, con
 	if (layout->fields & SCRIPT_ADDR) {
 		outbuf_hex(out, sample->fields.addr, ADDRESS_WIDTH, ' ');
 		if (sample->fields.addr)
-			frame_texts_describe(layout->frames,
+			frame_style_describe(layout->frames,
 					     replay_frame_at(script->replay, sample, sample->fields.addr), out);
 	}
 	if (layout->fields & SCRIPT_CGROUP) {
@@ -184,11 +178,10 @@ static void print_places(struct script *script, const struct layout *layout, con
 	if (layout->frames->in_stack) {
 		print_stack(script, layout->frames, sample);
 	} else if (layout->fields & SCRIPT_IP) {
-		const struct frame_text *text = frame_text_at(layout->frames, leaf, sample->fields.ip);
-		frame_text_write(text, out);
+		printer_add_frames(script->printer, layout->frames, (struct stack){ &leaf, 1 }, &sample->fields.ip);
 	}
 	if (layout->fields & (SCRIPT_BRSTACK | SCRIPT_BRSTACKSYM | SCRIPT_BRSTACKOFF))
-		frame_texts_branches(layout->frames, sample, out);
+		frame_style_branches(layout->frames, sample, out);
 }
 
 static struct error *print_sample(void *context, const struct replay_sample *sample)
@@ -217,7 +210,7 @@ static struct error *print_sample(void *context, const struct replay_sample *sam
 		outbuf_string(out, layout->label);
 	print_places(script, layout, sample, leaf);
 	outbuf_char(out, '\n');
-	return UNLIKELY(out->failure) ? outbuf_flush(out) : NULL;
+	return printer_end_line(script->printer);
 }
 
 static bool is_shown(const struct script_options *options, uint32_t type)
@@ -273,7 +266,7 @@ static struct error *print_record(void *context, const struct record *record)
 		if (script->options->show_round)
 			outbuf_string(script->out, "PERF_RECORD_FINISHED_ROUND\n");
 		/* A live recorder may now pause, and what it has sent should not wait for a full buffer. */
-		return recording->seekable ? NULL : outbuf_flush(script->out);
+		return recording->seekable ? printer_end_line(script->printer) : printer_flush(script->printer);
 	}
 	if (!is_shown(script->options, record->type))
 		return NULL;
@@ -299,12 +292,12 @@ static struct error *print_record(void *context, const struct record *record)
 	else
 		record_describe(record, script->out);
 	outbuf_char(script->out, '\n');
-	return script->out->failure ? outbuf_flush(script->out) : NULL;
+	return printer_end_line(script->printer);
 }
 
 struct error *script_print(const struct script_options *options, struct outbuf *out, struct string_list *caveats_ret)
 {
-	CLEANUP(script_release) struct script script = { .options = options, .out = out };
+	CLEANUP(script_release) struct script script = { .options = options };
 	TRY(replay_open(&options->replay, &script.replay));
 	const struct recording *recording = replay_recording(script.replay);
 
@@ -317,7 +310,10 @@ struct error *script_print(const struct script_options *options, struct outbuf *
 
 	if (options->header)
 		header_print_known(recording, replay_catalog(script.replay), options->full_header, out);
-	TRY(replay_run(script.replay, &(struct replay_handler){ print_sample, print_record, &script }));
+	script.printer = printer_new(script.names, out);
+	script.out = printer_text(script.printer);
+	struct error *err = replay_run(script.replay, &(struct replay_handler){ print_sample, print_record, &script });
+	TRY(error_first(err, printer_flush(script.printer)));
 	caveats_collect(script.replay, script.names, &script.shares, caveats_ret);
 	return NULL;
 }
