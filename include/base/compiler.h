@@ -40,3 +40,10 @@
 		(pointer) = NULL; \
 		taken_; \
 	})
+
+/* Asks for memory ahead of its use. Without the empty assembly, gcc drops calls to functions that do only this. */
+static inline void prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ volatile("");
+}

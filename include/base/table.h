@@ -49,7 +49,7 @@ static inline uint32_t index_table_probe(const struct index_table *table, uint32
 static inline void index_table_prefetch(const struct index_table *table, uint64_t hash)
 {
 	if (table->slots)
-		__builtin_prefetch(&table->slots[hash & table->mask]);
+		prefetch(&table->slots[hash & table->mask]);
 }
 
 static inline uint32_t index_table_first(const struct index_table *table, uint64_t hash)

@@ -12,7 +12,7 @@ static inline void prefetch_after(const uint8_t *record)
 	enum { DISTANCE = 4096, LINE_SIZE = 64, LINES = 4 };
 #pragma GCC unroll 8
 	for (size_t line = 0; line < LINES; line++)
-		__builtin_prefetch(record + DISTANCE + line * LINE_SIZE);
+		prefetch(record + DISTANCE + line * LINE_SIZE);
 }
 
 struct stream {

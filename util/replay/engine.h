@@ -7,10 +7,13 @@
 enum {
 	FRAME_CACHE_SIZE = 1 << 15,
 	MAX_UNWOUND_FRAMES = 8192,
-	FETCH_DISTANCE = 12,
+	FETCH_DISTANCE = 16,
 	PAGE_CACHE_SIZE = 2048,
 	MAPPING_CACHE_SIZE = 512
 };
+
+/* So few stay in the processor without being asked for. */
+enum { FEW_FRAMES = 2048 };
 
 /* Direct-mapped, in front of the address spaces and the frame table. */
 struct cached_frame {

@@ -97,34 +97,35 @@ static inline struct cached_frame *cache_slot(const struct replay *replay, uint6
 	return &replay->frame_cache[mixed >> (64 - __builtin_ctz(FRAME_CACHE_SIZE))];
 }
 
-void replay_fetch_ahead(struct replay *replay, const struct record *record)
+static void fetch_frame(struct replay *replay, struct frame coming)
 {
 	/* The slot that was asked for half the way back has arrived, and tells which frame to ask for. */
-	uint32_t step = replay->fetch_step++;
-	uint32_t frame = index_table_first(&replay->frame_table, replay->fetched_hashes[step % (FETCH_DISTANCE / 2)]);
+	uint32_t *hash = &replay->fetched_hashes[replay->fetch_step++ % (FETCH_DISTANCE / 2)];
+	uint32_t frame = index_table_first(&replay->frame_table, *hash);
 	if (frame != NO_INDEX)
-		__builtin_prefetch(&replay->frames.items[frame]);
+		prefetch(&replay->frames.items[frame]);
+	*hash = (uint32_t)hash_frame(coming);
+	index_table_prefetch(&replay->frame_table, *hash);
+}
 
+void replay_fetch_ahead(struct replay *replay, const struct record *record)
+{
 	const struct event *event = &replay->recording->events.items[record->event];
-	uint64_t fields = event->attr.sample_type, wanted = PERF_SAMPLE_IP | PERF_SAMPLE_TID;
-	if (record->type != RECORD_SAMPLE || (fields & wanted) != wanted)
+	uint64_t wanted = PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+	if (record->type != RECORD_SAMPLE || (event->attr.sample_type & wanted) != wanted)
 		return;
 	struct sample_start start = sample_parse_start(event, record);
-	struct stack_address at = { start.ip, FRAME_KERNEL, false };
-	const struct mapping *mapping = &replay->machine.host.image;
-	uint32_t version = replay->machine.host.version;
-	if (record_cpumode(record) == PERF_RECORD_MISC_USER) {
-		const struct thread *thread = machine_recent_thread(&replay->machine, start.pid, start.tid);
-		if (!thread)
-			return;
-		at.mode = FRAME_USER;
-		mapping = replay_find_user_code(replay, thread->process, at.address);
-		version = thread->process->version;
-	}
-	uint64_t hash = hash_frame(frame_in(mapping, at));
-	replay->fetched_hashes[step % (FETCH_DISTANCE / 2)] = (uint32_t)hash;
-	index_table_prefetch(&replay->frame_table, hash);
-	__builtin_prefetch(cache_slot(replay, at.address, version * 2));
+	bool in_user = record_cpumode(record) == PERF_RECORD_MISC_USER;
+	const struct thread *thread = in_user ? machine_recent_thread(&replay->machine, start.pid, start.tid) : NULL;
+	if (in_user && !thread)
+		return;
+	prefetch(cache_slot(replay, start.ip, 2 * (thread ? thread->process->version : replay->machine.host.version)));
+	if (replay->frames.count <= FRAME_CACHE_SIZE / 2)
+		return;
+	const struct mapping *mapping =
+		thread ? replay_find_user_code(replay, thread->process, start.ip) : &replay->machine.host.image;
+	fetch_frame(replay,
+		    frame_in(mapping, (struct stack_address){ start.ip, thread ? FRAME_USER : FRAME_KERNEL, false }));
 }
 
 static inline uint32_t frame_of(struct replay *replay, uint64_t time, struct stack_address at)

@@ -150,7 +150,7 @@ static enum source_detail detail_of(const struct names_options *options)
 	return options->lines ? SOURCE_LINES : SOURCE_INLINES;
 }
 
-struct prefetch {
+struct early_load {
 	struct binary *binary;
 	uint64_t offset;
 	enum source_detail detail;
@@ -158,8 +158,8 @@ struct prefetch {
 
 static void run_prefetch(void *context)
 {
-	const struct prefetch *prefetch = context;
-	binary_load_ahead(prefetch->binary, prefetch->offset, prefetch->detail);
+	const struct early_load *load = context;
+	binary_load_ahead(load->binary, load->offset, load->detail);
 }
 
 static void prefetch_binary(struct names *names, const struct frame *at)
@@ -171,8 +171,8 @@ static void prefetch_binary(struct names *names, const struct frame *at)
 	    !catalog_is_complete(names->replay->catalog, at->binary))
 		return;
 	named_binary(names, at->binary)->prefetched = true;
-	struct prefetch prefetch = { state_of(names, at->binary), at->offset, detail_of(&names->options) };
-	job_queue_add(names->prefetches, run_prefetch, arena_memdup(&names->arena, &prefetch, sizeof(prefetch)));
+	struct early_load load = { state_of(names, at->binary), at->offset, detail_of(&names->options) };
+	job_queue_add(names->prefetches, run_prefetch, arena_memdup(&names->arena, &load, sizeof(load)));
 }
 
 void names_prefetch(struct names *names)

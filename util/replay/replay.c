@@ -134,8 +134,7 @@ struct error *replay_run(struct replay *replay, const struct replay_handler *han
 		if (!batch.count)
 			break;
 		for (const struct record *record = batch.records; record < batch.records + batch.count; record++) {
-			if (replay->frames.count > FRAME_CACHE_SIZE &&
-			    batch.records + batch.count - record > FETCH_DISTANCE)
+			if (replay->frames.count > FEW_FRAMES && batch.records + batch.count - record > FETCH_DISTANCE)
 				replay_fetch_ahead(replay, record + FETCH_DISTANCE);
 			if (LIKELY(record->type == RECORD_SAMPLE)) {
 				TRY(handle_sample(replay, handler, record));

@@ -130,8 +130,8 @@ static inline void count_sample(struct counts *counts, const struct lookup *look
 static inline void prefetch_entry(const struct profile *profile, uint32_t entry)
 {
 	if (entry != NO_INDEX) {
-		__builtin_prefetch(&profile->entries.items[entry]);
-		__builtin_prefetch(&profile->entries.items[entry].period);
+		prefetch(&profile->entries.items[entry]);
+		prefetch(&profile->entries.items[entry].period);
 	}
 }
 
@@ -152,7 +152,7 @@ static const uint32_t *count_some(struct counts *counts, const struct profile_en
 					      (uint32_t)hash_pair(stack_hash, where ^ sample->leaf),
 					      NO_INDEX };
 		if (depth == 1)
-			__builtin_prefetch(lone_entry_of(counts, *frames));
+			prefetch(lone_entry_of(counts, *frames));
 		else
 			index_table_prefetch(&counts->stack_table, lookups[i].stack_hash);
 		frames += depth;
@@ -166,8 +166,8 @@ static const uint32_t *count_some(struct counts *counts, const struct profile_en
 			lookup->likely_stack = index_table_first(&counts->stack_table, lookup->stack_hash);
 		if (lookup->likely_stack != NO_INDEX) {
 			has_stacks = true;
-			__builtin_prefetch(&profile->stacks.items[lookup->likely_stack]);
-			__builtin_prefetch(&counts->first_entries.items[lookup->likely_stack]);
+			prefetch(&profile->stacks.items[lookup->likely_stack]);
+			prefetch(&counts->first_entries.items[lookup->likely_stack]);
 		}
 		if (counts->entry_table.count > CACHED_ENTRIES)
 			prefetch_entry(profile, index_table_first(&counts->entry_table, lookup->entry_hash));
@@ -175,8 +175,8 @@ static const uint32_t *count_some(struct counts *counts, const struct profile_en
 	for (const struct lookup *lookup = lookups; has_stacks && lookup < lookups + count; lookup++) {
 		if (lookup->likely_stack != NO_INDEX) {
 			const struct stack *stack = &profile->stacks.items[lookup->likely_stack];
-			__builtin_prefetch(stack->frames);
-			__builtin_prefetch(stack->frames + stack->depth - 1);
+			prefetch(stack->frames);
+			prefetch(stack->frames + stack->depth - 1);
 			prefetch_entry(profile, counts->first_entries.items[lookup->likely_stack]);
 		}
 	}

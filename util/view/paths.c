@@ -196,14 +196,14 @@ static void fetch_ahead(const struct adder *adder, size_t index)
 	if (index + 3 * STEP >= profile->entries.count)
 		return;
 	const struct profile_entry *entry = &profile->entries.items[index];
-	__builtin_prefetch(&profile->stacks.items[entry[3 * STEP].stack]);
-	__builtin_prefetch(&adder->stacks[entry[3 * STEP].stack]);
+	prefetch(&profile->stacks.items[entry[3 * STEP].stack]);
+	prefetch(&adder->stacks[entry[3 * STEP].stack]);
 	if (adder->stacks[entry[2 * STEP].stack].path_plus_one)
 		return;
-	__builtin_prefetch(profile_stack(profile, &entry[2 * STEP]).frames);
+	prefetch(profile_stack(profile, &entry[2 * STEP]).frames);
 	struct stack stack = profile_stack(profile, &entry[STEP]);
 	for (uint32_t i = 0; i < MIN(stack.depth, STEP); i++)
-		__builtin_prefetch(&adder->frames[stack.frames[i]]);
+		prefetch(&adder->frames[stack.frames[i]]);
 }
 
 static bool is_wanted(const struct profile_entry *entry, uint32_t event)

@@ -27,8 +27,7 @@ enum { CHAINS_AHEAD = 12 };
 
 /* Each chain's path is somewhere else in memory. */
 #define PREFETCH_PATH(node, chain) \
-	__builtin_prefetch( \
-		(node)->chains + (node)->chain_count - (chain) > CHAINS_AHEAD ? (chain)[CHAINS_AHEAD].next : NULL)
+	prefetch((node)->chains + (node)->chain_count - (chain) > CHAINS_AHEAD ? (chain)[CHAINS_AHEAD].next : NULL)
 
 static void add_total(struct profile_total *sum, struct profile_total more)
 {

@@ -282,14 +282,13 @@ static inline bool first_visit(struct visits *visits, uint32_t row, uint32_t tra
 }
 
 /* Nearly every spot on a path is its own row spot. */
-static inline __attribute__((always_inline)) void prefetch_rows(const struct histogram *histogram,
-								const struct trace *trace)
+static inline void prefetch_rows(const struct histogram *histogram, const struct trace *trace)
 {
 	for (uint32_t i = 0; i < trace->length; i++) {
 		uint32_t spot = histogram->paths.items[trace->path + i];
-		__builtin_prefetch(&histogram->spots.roles.items[spot]);
+		prefetch(&histogram->spots.roles.items[spot]);
 		if (spot < histogram->index->first_rows.count)
-			__builtin_prefetch(&histogram->index->first_rows.items[spot]);
+			prefetch(&histogram->index->first_rows.items[spot]);
 	}
 }
 

@@ -123,10 +123,10 @@ static uint32_t add_place(struct spots *spots, uint32_t frame, struct places pla
 void spots_prefetch(const struct spots *spots, struct stack stack)
 {
 	for (uint32_t i = 0; i < stack.depth; i++)
-		__builtin_prefetch(&spots->frame_runs[stack.frames[i]]);
+		prefetch(&spots->frame_runs[stack.frames[i]]);
 	if (stack.depth) {
-		__builtin_prefetch(&spots->leaves[stack.frames[0]]);
-		__builtin_prefetch(replay_frame(spots->replay, stack.frames[0]));
+		prefetch(&spots->leaves[stack.frames[0]]);
+		prefetch(replay_frame(spots->replay, stack.frames[0]));
 	}
 }
 

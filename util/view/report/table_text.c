@@ -36,14 +36,13 @@ static void write_row(struct sheet *sheet, const struct report_table *table, uin
 
 /* Rows are printed in another order than they are stored in. A row must have arrived before its spot can be sent for.
  */
-static inline __attribute__((always_inline)) void prefetch_rows(const struct histogram *histogram, uint32_t soon,
-								uint32_t later)
+static inline void prefetch_rows(const struct histogram *histogram, uint32_t soon, uint32_t later)
 {
-	__builtin_prefetch(histogram_spot(histogram, soon));
-	__builtin_prefetch(&histogram_spot(histogram, soon)->frame);
-	__builtin_prefetch(&histogram->rows.items[later]);
-	__builtin_prefetch(histogram_weights(histogram, later));
-	__builtin_prefetch(&histogram_weights(histogram, later)->children);
+	prefetch(histogram_spot(histogram, soon));
+	prefetch(&histogram_spot(histogram, soon)->frame);
+	prefetch(&histogram->rows.items[later]);
+	prefetch(histogram_weights(histogram, later));
+	prefetch(&histogram_weights(histogram, later)->children);
 }
 
 static void write_rows(struct report_table *table, struct console *console)

@@ -109,11 +109,11 @@ void printer_add_frames(struct printer *printer, struct frame_style *style, stru
 static inline void fetch_ahead(const struct frame_style *style, const uint32_t *frame)
 {
 	if (frame[FAR_AHEAD] < style->texts.count)
-		__builtin_prefetch(&style->texts.items[frame[FAR_AHEAD]]);
+		prefetch(&style->texts.items[frame[FAR_AHEAD]]);
 	if (frame[NEAR_AHEAD] < style->texts.count) {
 		const struct frame_text *text = &style->texts.items[frame[NEAR_AHEAD]];
 		for (size_t done = 0; done < text->length + CACHE_LINE_SIZE - 1; done += CACHE_LINE_SIZE)
-			__builtin_prefetch(text->text + done);
+			prefetch(text->text + done);
 	}
 }
 
