@@ -128,7 +128,7 @@ static struct error *run(int argc, char **argv, const struct context *context)
 	}
 
 	CLEANUP(profile_freep) struct profile *profile = NULL;
-	TRY(annotate_load(&command.profile, command.annotate.symbol, &profile));
+	TRY(annotate_load(&command.profile, &command.annotate, &profile));
 	console_open(&console, context->allow_pager);
 	command.annotate.style.colour =
 		command.colour == COLOUR_AUTO ? console.colour : command.colour == COLOUR_ALWAYS;

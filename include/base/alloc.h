@@ -10,6 +10,8 @@
 
 /* Passes on what a library allocated, unless that is NULL. */
 RETURNS_NONNULL void *alloc_checked(void *memory);
+/* For a size that the input claims: NULL if there is not that much. */
+void *try_malloc(size_t size);
 RETURNS_NONNULL void *xmalloc(size_t size);
 RETURNS_NONNULL void *xcalloc(size_t count, size_t size);
 RETURNS_NONNULL void *xreallocarray(void *memory, size_t count, size_t size);

@@ -59,6 +59,8 @@ PRINTF_LIKE(2) void outbuf_printf(struct outbuf *out, const char *format, ...);
 void outbuf_decimal(struct outbuf *out, uint64_t value, size_t width, char pad);
 void outbuf_hex(struct outbuf *out, uint64_t value, size_t width, char pad);
 
+size_t decimal_length(uint64_t value);
+
 /* What a buffer in memory holds, NUL-terminated, until the next write. */
 const char *outbuf_text(struct outbuf *out);
 

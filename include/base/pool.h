@@ -45,6 +45,9 @@ static inline void handover_reclaim(const void *at, size_t size)
 struct job_queue;
 
 struct job_queue *job_queue_new(unsigned threads);
+/* With only as many threads as there are spare processors, if any: a job may wait for job_queue_finish(). */
+struct job_queue *job_queue_new_spare(unsigned threads);
+bool job_queue_is_working(struct job_queue *queue);
 void job_queue_add(struct job_queue *queue, void (*run)(void *context), void *context);
 /* Helps with the jobs that have not started, then waits for the others. */
 void job_queue_finish(struct job_queue *queue);

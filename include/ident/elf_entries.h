@@ -50,6 +50,11 @@ static inline bool section_has_relocations(const struct elf_section *section)
 	return section->header.sh_type == SHT_RELA || section->header.sh_type == SHT_REL;
 }
 
+static inline size_t elf_file_relocation_size(const struct elf_file *file, const struct elf_section *section)
+{
+	return (section->header.sh_type == SHT_RELA ? 3 : 2) * (file->is_64_bit ? sizeof(uint64_t) : sizeof(uint32_t));
+}
+
 /* Reads the next one from the bytes of `section`; false at their end. */
 bool elf_file_next_relocation(const struct elf_file *file, const struct elf_section *section, struct cursor *cursor,
 			      struct relocation *ret);

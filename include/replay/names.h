@@ -44,6 +44,15 @@ DEFINE_FREEP(names);
 /* Starts loading, in the background, the binaries that frames have come to lie in since the last call. */
 void names_prefetch(struct names *names);
 
+bool names_are_loading(struct names *names);
+
+/*
+ * For options that ask for no lines: starts reading those of a binary near an offset, in the background. Call
+ * names_finish_prefetching() before asking its symbols for source frames.
+ */
+void names_prefetch_lines(struct names *names, uint32_t binary, uint64_t offset);
+void names_finish_prefetching(struct names *names);
+
 /* Name some frames, or all so far, several binaries at a time. Otherwise frames are named one by one as they are used.
  */
 void names_resolve(struct names *names, const uint32_t *frames, size_t count);

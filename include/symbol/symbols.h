@@ -4,7 +4,8 @@
  * start of its mapping for a module, and the run-time address for the kernel and JIT code.
  *
  * Names are raw: neither demangled nor made safe. They live until symbols_free(), as must the descriptors passed in.
- * Use each object from one thread at a time; different objects are independent.
+ * Use each object from one thread at a time; different objects are independent. Those of a program or library may
+ * give source frames to one thread while another asks for symbols.
  */
 #pragma once
 

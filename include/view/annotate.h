@@ -26,7 +26,8 @@ struct annotate_options {
 };
 
 /* As profile_load(), but with a `symbol` it may leave out the entries of other functions. */
-MUST_CHECK struct error *annotate_load(const struct profile_options *options, const char *symbol, struct profile **ret);
+MUST_CHECK struct error *annotate_load(const struct profile_options *options, const struct annotate_options *annotate,
+				       struct profile **ret);
 
 /* Fails when it could annotate nothing. Warns of each function that it had to leave out. */
 MUST_CHECK struct error *annotate_print(const struct profile *profile, const struct annotate_options *options,

@@ -36,6 +36,7 @@ struct profile {
 	struct replay *replay;
 	struct names *names;
 	struct filter *filter;
+	bool has_callers; /* otherwise each stack is just a leaf */
 	VEC(struct profile_total) totals; /* one for each event; filtered entries count */
 	CACHE_LINE_GAP;
 	VEC(struct profile_entry) entries; /* in the order of their first samples */

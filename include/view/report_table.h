@@ -61,14 +61,6 @@ enum heat heat_of_percent(double percent);
 
 void write_heated(struct outbuf *out, const char *text, enum heat heat);
 
-static inline size_t decimal_length(uint64_t number)
-{
-	size_t length = 1;
-	for (; number >= 10; number /= 10)
-		length++;
-	return length;
-}
-
 size_t percent_length(double percent);
 
 /* "12.34%", right-aligned in `width` columns. Returns the width that it takes. */

@@ -66,8 +66,9 @@ uint32_t spots_of_leaf(struct spots *spots, uint32_t frame);
 /* The row spot that holds a spot of the same or finer detail. */
 uint32_t spots_enclosing(struct spots *spots, const struct spot *fine);
 
-/* Tells that a stack's spots will soon be asked for. */
+/* Tell that a stack's spots, or a leaf's, will soon be asked for. */
 void spots_prefetch(const struct spots *spots, struct stack stack);
+void spots_prefetch_leaf(struct spots *spots, uint32_t frame);
 
 void spots_add_frame(struct spots *spots, uint32_t frame);
 

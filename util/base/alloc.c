@@ -29,9 +29,15 @@ static void *prefer_huge_pages(void *memory, size_t size)
 	return memory;
 }
 
+void *try_malloc(size_t size)
+{
+	void *memory = malloc(MAX(size, 1));
+	return memory ? prefer_huge_pages(memory, size) : NULL;
+}
+
 void *xmalloc(size_t size)
 {
-	return prefer_huge_pages(alloc_checked(malloc(MAX(size, 1))), size);
+	return alloc_checked(try_malloc(size));
 }
 
 void *xcalloc(size_t count, size_t size)

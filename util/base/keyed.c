@@ -4,7 +4,29 @@
 
 #include <string.h>
 
-enum { SMALL_DIGIT_BITS = 6, LARGE_DIGIT_BITS = 11, LARGE_COUNT = 512, KEY_BITS = 64 };
+enum {
+	SMALL_DIGIT_BITS = 6,
+	LARGE_DIGIT_BITS = 11,
+	LARGE_COUNT = 512,
+	KEY_BITS = 64,
+	FEW_ITEMS = 32,
+	SMALL_ITEM_WORDS = 8
+};
+
+static void insertion_sort(uint64_t *items, size_t count, size_t words)
+{
+	for (size_t sorted = 1; sorted < count; sorted++) {
+		uint64_t moving[SMALL_ITEM_WORDS];
+		uint64_t *place = items + sorted * words;
+		if (*(place - words) <= *place)
+			continue;
+		memcpy(moving, place, words * sizeof(*place));
+		while (place > items && *(place - words) > moving[0])
+			place -= words;
+		memmove(place + words, place, (size_t)(items + sorted * words - place) * sizeof(*place));
+		memcpy(place, moving, words * sizeof(*place));
+	}
+}
 
 /* One pass of a radix sort, on the digit at `shift`. */
 static void distribute(const uint64_t *from, uint64_t *to, size_t count, size_t words, unsigned shift, unsigned bits)
@@ -40,6 +62,10 @@ void keyed_sort(void *items, size_t count, size_t item_size)
 	}
 	if (sorted)
 		return;
+	if (count <= FEW_ITEMS && words <= SMALL_ITEM_WORDS) {
+		insertion_sort(from, count, words);
+		return;
+	}
 
 	unsigned bits = count < LARGE_COUNT ? SMALL_DIGIT_BITS : LARGE_DIGIT_BITS;
 	CLEANUP(freep) uint64_t *spare = xreallocarray(NULL, count, item_size);

@@ -46,29 +46,48 @@ void outbuf_printf(struct outbuf *out, const char *format, ...)
 	}
 }
 
-static inline __attribute__((always_inline)) void write_number(struct outbuf *out, uint64_t value, unsigned base,
-							       size_t width, char pad)
+/* Pads a number of `length` digits, and returns the end of their room. */
+static inline char *make_number_room(struct outbuf *out, size_t length, size_t width, char pad)
 {
-	char digits[20];
-	char *first = digits + sizeof(digits);
-	do {
-		*--first = "0123456789abcdef"[value % base];
-		value /= base;
-	} while (value);
-	size_t length = (size_t)(digits + sizeof(digits) - first);
-	if (width > length)
-		outbuf_fill(out, pad, width - length);
-	outbuf_write(out, first, length);
+	enum { USUAL_WIDTH = 16 };
+	width = MAX(width, length);
+	char *start = outbuf_reserve(out, width + USUAL_WIDTH);
+	if (LIKELY(width <= USUAL_WIDTH))
+		memset(start, pad, USUAL_WIDTH); /* a fixed size needs no call */
+	else
+		memset(start, pad, width);
+	out->size += width;
+	return start + width;
+}
+
+size_t decimal_length(uint64_t value)
+{
+	size_t length = 1;
+	for (; value >= 10000; value /= 10000)
+		length += 4;
+	return length + (value >= 10) + (value >= 100) + (value >= 1000);
 }
 
 void outbuf_decimal(struct outbuf *out, uint64_t value, size_t width, char pad)
 {
-	write_number(out, value, 10, width, pad);
+	char *digit = make_number_room(out, decimal_length(value), width, pad);
+	for (; value >= 100; value /= 100) {
+		unsigned pair = value % 100;
+		*--digit = (char)('0' + pair % 10);
+		*--digit = (char)('0' + pair / 10);
+	}
+	*--digit = (char)('0' + value % 10);
+	if (value >= 10)
+		*--digit = (char)('0' + value / 10);
 }
 
 void outbuf_hex(struct outbuf *out, uint64_t value, size_t width, char pad)
 {
-	write_number(out, value, 16, width, pad);
+	char *digit = make_number_room(out, 16 - (size_t)__builtin_clzll(value | 1) / 4, width, pad);
+	do {
+		*--digit = "0123456789abcdef"[value % 16];
+		value /= 16;
+	} while (value);
 }
 
 const char *outbuf_text(struct outbuf *out)

@@ -19,8 +19,8 @@ unsigned pool_thread_count(void)
 	return (unsigned)MIN(MAX(count, 1), MAX_THREADS);
 }
 
-/* Starts a thread that takes no asynchronous signals. The process ends with a message if it cannot. */
-static pthread_t thread_start(void *(*run)(void *context), void *context)
+/* Starts a thread that takes no asynchronous signals. */
+static bool thread_start(void *(*run)(void *context), void *context, pthread_t *ret)
 {
 	sigset_t blocked;
 	sigset_t previous;
@@ -28,14 +28,11 @@ static pthread_t thread_start(void *(*run)(void *context), void *context)
 	sigdelset(&blocked, SIGBUS);
 	sigdelset(&blocked, SIGSEGV);
 	pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-	pthread_t thread;
-	int failure = pthread_create(&thread, NULL, run, context);
+	int failure = pthread_create(ret, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	if (failure) {
-		log_error("cannot start a thread: %s", strerror(failure));
-		quick_exit(EXIT_FAILURE);
-	}
-	return thread;
+	if (failure)
+		log_debug("cannot start a thread: %s", strerror(failure));
+	return !failure;
 }
 
 struct loop {
@@ -58,8 +55,8 @@ void pool_run_on(unsigned threads, size_t count, void (*work)(void *context, siz
 	struct loop loop = { work, context, count, 0 };
 	pthread_t helpers[MAX_THREADS];
 	size_t started = 0;
-	while (started + 1 < MIN(MIN(threads, count), MAX_THREADS))
-		helpers[started++] = thread_start(run_loop, &loop);
+	while (started + 1 < MIN(MIN(threads, count), MAX_THREADS) && thread_start(run_loop, &loop, &helpers[started]))
+		started++;
 	run_loop(&loop);
 	while (started)
 		pthread_join(helpers[--started], NULL);
@@ -78,7 +75,7 @@ struct job_queue {
 	size_t unfinished;
 	unsigned max_threads, thread_count;
 	pthread_t threads[MAX_THREADS];
-	bool closing;
+	bool closing, is_spare;
 };
 
 struct job_queue *job_queue_new(unsigned threads)
@@ -90,6 +87,21 @@ struct job_queue *job_queue_new(unsigned threads)
 				     .last = &queue->first,
 				     .max_threads = MIN(threads, MAX_THREADS) };
 	return queue;
+}
+
+struct job_queue *job_queue_new_spare(unsigned threads)
+{
+	struct job_queue *queue = job_queue_new(MIN(threads, pool_thread_count() - 1));
+	queue->is_spare = true;
+	return queue;
+}
+
+bool job_queue_is_working(struct job_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	bool is_working = queue->unfinished && queue->thread_count;
+	pthread_mutex_unlock(&queue->lock);
+	return is_working;
 }
 
 /* Called with the lock held, which it gives up while each job runs. */
@@ -119,6 +131,18 @@ static void *serve_queue(void *context)
 	return NULL;
 }
 
+static void add_thread(struct job_queue *queue)
+{
+	if (thread_start(serve_queue, queue, &queue->threads[queue->thread_count])) {
+		queue->thread_count++;
+	} else if (queue->thread_count || queue->is_spare) {
+		queue->max_threads = queue->thread_count;
+	} else {
+		log_error("cannot start a thread: raise the limit on processes or on memory (ulimit -u, -v)");
+		quick_exit(EXIT_FAILURE);
+	}
+}
+
 void job_queue_add(struct job_queue *queue, void (*run)(void *context), void *context)
 {
 	struct job *job = xmalloc(sizeof(*job));
@@ -127,7 +151,7 @@ void job_queue_add(struct job_queue *queue, void (*run)(void *context), void *co
 	*queue->last = job;
 	queue->last = &job->next;
 	if (++queue->unfinished > queue->thread_count && queue->thread_count < queue->max_threads)
-		queue->threads[queue->thread_count++] = thread_start(serve_queue, queue);
+		add_thread(queue);
 	pthread_cond_signal(&queue->work_added);
 	pthread_mutex_unlock(&queue->lock);
 }

@@ -74,7 +74,7 @@ void queue_take(struct queue *queue, const struct decoder *decoder, uint64_t lim
 		uint64_t run_limit = MIN(first_run_limit(queue), limit);
 		bool more;
 		while ((more = decode_head(decoder, &run, next)) && next->time <= run_limit && next < last) {
-			prefetch_after(run.pos);
+			prefetch_after(run.pos, next->size);
 			run.pos += next->size;
 			next++;
 		}

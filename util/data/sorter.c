@@ -29,7 +29,7 @@ struct sorter *sorter_new(struct lanes *lanes, struct decoder *decoder)
 	struct sorter *sorter = xcalloc(1, sizeof(*sorter));
 	sorter->lanes = lanes;
 	sorter->decoder = decoder;
-	sorter->scanner = job_queue_new(pool_thread_count() > 1);
+	sorter->scanner = job_queue_new_spare(1);
 	return sorter;
 }
 

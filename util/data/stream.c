@@ -99,9 +99,9 @@ static void take_plain_records(const struct decoder *decoder, struct source *sou
 	uint8_t *pos = source->pos, *end = source->end;
 	struct record *next = batch->records + batch->count;
 	while (next < batch->records + BATCH_CAPACITY && end - pos >= RECORD_HEADER_SIZE) {
-		prefetch_after(pos);
 		record_start(next, pos);
 		uint16_t size = next->size;
+		prefetch_after(pos, size);
 		if (UNLIKELY(size > end - pos || size < RECORD_HEADER_SIZE || record_is_from_tool(next) ||
 			     !decoder_complete(decoder, next)))
 			break;

@@ -7,9 +7,14 @@
 enum { BATCH_CAPACITY = 256 };
 
 /* Each record's size says where the next begins, so without this every one of them would wait for memory. */
-static inline void prefetch_after(const uint8_t *record)
+static inline void prefetch_after(const uint8_t *record, size_t size)
 {
-	enum { DISTANCE = 4096, LINE_SIZE = 64, LINES = 4 };
+	enum { DISTANCE = 4096, LINE_SIZE = 64, LINES = 4, LARGE = 2048, LARGE_AHEAD = 4 };
+	/* Those with a copy of the stack are nearly all of one size. */
+	if (size >= LARGE) {
+		prefetch(record + LARGE_AHEAD * size);
+		return;
+	}
 #pragma GCC unroll 8
 	for (size_t line = 0; line < LINES; line++)
 		prefetch(record + DISTANCE + line * LINE_SIZE);

@@ -96,7 +96,7 @@ static uint8_t *inflate_whole(const struct packed_bytes *packed)
 {
 	if (!packed->inflated_size || packed->inflated_size / MAX_COMPRESSION_RATIO > packed->size)
 		return NULL;
-	uint8_t *inflated = malloc(packed->inflated_size);
+	uint8_t *inflated = try_malloc(packed->inflated_size);
 	if (inflated && inflate_into(packed, inflated))
 		return inflated;
 	free(inflated);

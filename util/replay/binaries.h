@@ -17,6 +17,7 @@ struct binary {
 	struct finder *finder;
 	enum find_goal goal;
 
+	bool lines_prefetched;
 	pthread_mutex_t lock; /* held while loading */
 	_Atomic bool loaded;
 	struct found found;

@@ -3,7 +3,9 @@
 #include "base/keyed.h"
 #include "engine.h"
 
-enum { MAX_INLINE_DEPTH = 256, WORTH_THREADS = 2048 /* frames */ };
+#include <limits.h>
+
+enum { MAX_INLINE_DEPTH = 256, WORTH_THREADS = 2048 /* frames */, SHORT_SURVEY = 64 << 20 /* bytes */ };
 
 #define UNKNOWN_BINARY "[unknown]"
 
@@ -51,9 +53,7 @@ struct question {
 struct names *names_new(struct replay *replay, const struct names_options *options)
 {
 	struct names *names = xmalloc(sizeof(*names));
-	*names = (struct names){ .replay = replay,
-				 .options = *options,
-				 .prefetches = job_queue_new(pool_thread_count() - 1) };
+	*names = (struct names){ .replay = replay, .options = *options, .prefetches = job_queue_new_spare(UINT_MAX) };
 	if (options->inlines || options->lines)
 		replay->binaries.goal = FIND_DEBUG_INFO;
 	return names;
@@ -166,9 +166,13 @@ static void prefetch_binary(struct names *names, const struct frame *at)
 {
 	if (at->binary == NO_INDEX || named_binary(names, at->binary)->prefetched)
 		return;
-	/* A JIT map may still be growing, and a survey would cost more than the head start gains. */
+	/* A JIT map may still be growing. A survey pays only if it is short, and there is debug info to be read. */
+	const struct recording *recording = names->replay->recording;
+	bool may_survey = names->replay->binaries.goal == FIND_DEBUG_INFO && recording->seekable &&
+			  !recording->directory_mode && recording->status.stx_size <= SHORT_SURVEY &&
+			  !features_has(&recording->features, FEATURE_COMPRESSED);
 	if (catalog_identity(names->replay->catalog, at->binary)->kind == BINARY_JIT ||
-	    !catalog_is_complete(names->replay->catalog, at->binary))
+	    !(may_survey || catalog_is_complete(names->replay->catalog, at->binary)))
 		return;
 	named_binary(names, at->binary)->prefetched = true;
 	struct early_load load = { state_of(names, at->binary), at->offset, detail_of(&names->options) };
@@ -179,6 +183,33 @@ void names_prefetch(struct names *names)
 {
 	while (names->prefetched_frames < names->replay->frames.count)
 		prefetch_binary(names, &names->replay->frames.items[names->prefetched_frames++]);
+}
+
+bool names_are_loading(struct names *names)
+{
+	return job_queue_is_working(names->prefetches);
+}
+
+static void read_lines_ahead(void *context)
+{
+	const struct early_load *load = context;
+	struct source_frame frame;
+	symbols_source_frames(load->binary->symbols, load->offset, 0, load->detail, &frame, 1);
+}
+
+void names_prefetch_lines(struct names *names, uint32_t binary, uint64_t offset)
+{
+	struct early_load load = { loaded(names, binary), offset, SOURCE_LINES };
+	if (load.binary->identity.kind != BINARY_FILE || !load.binary->symbols ||
+	    load.binary->goal == FIND_DEBUG_INFO || load.binary->lines_prefetched)
+		return;
+	load.binary->lines_prefetched = true;
+	job_queue_add(names->prefetches, read_lines_ahead, arena_memdup(&names->arena, &load, sizeof(load)));
+}
+
+void names_finish_prefetching(struct names *names)
+{
+	job_queue_finish(names->prefetches);
 }
 
 static struct question question_of(const struct names *names, uint32_t frame)

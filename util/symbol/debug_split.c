@@ -59,7 +59,8 @@ static uint32_t find_row(struct debug_context *context, struct cursor *index, ui
 
 static struct unit *find_in_package(struct split_file *package, struct unit *skeleton)
 {
-	enum { MAX_COLUMNS = 16 };
+	/* DWARF 5 calls these DW_SECT_*, which older dwarf.h lack. */
+	enum { COLUMN_INFO = 1, COLUMN_ABBREV = 3, COLUMN_STR_OFFSETS = 6, COLUMN_RNGLISTS = 8, MAX_COLUMNS = 16 };
 	struct cursor index = debug_file_at(&package->debug, DEBUG_CU_INDEX, sizeof(uint32_t)); /* after the version */
 	uint32_t column_count = cursor_u32(&index);
 	cursor_u32(&index); /* the number of units */
@@ -74,9 +75,9 @@ static struct unit *find_in_package(struct split_file *package, struct unit *ske
 		uint32_t section = cursor_u32(&index);
 		by_section[section < MAX_COLUMNS ? section : 0] = cursor_u32(&offsets);
 	}
-	struct contributions shares = { by_section[DW_SECT_ABBREV], by_section[DW_SECT_STR_OFFSETS],
-					by_section[DW_SECT_RNGLISTS] };
-	struct unit *unit = unit_split_at(&package->debug, by_section[DW_SECT_INFO], skeleton, &shares);
+	struct contributions shares = { by_section[COLUMN_ABBREV], by_section[COLUMN_STR_OFFSETS],
+					by_section[COLUMN_RNGLISTS] };
+	struct unit *unit = unit_split_at(&package->debug, by_section[COLUMN_INFO], skeleton, &shares);
 	return belongs_to(unit, skeleton) ? unit : NULL;
 }
 

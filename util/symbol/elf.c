@@ -15,6 +15,11 @@ struct listed {
 	const struct symtab_entry *entry;
 };
 
+struct listing {
+	struct listed *items;
+	size_t count, capacity;
+};
+
 struct elf_symbols {
 	struct symbols symbols;
 	struct elf_sources sources;
@@ -28,7 +33,7 @@ struct elf_symbols {
 	struct go_table *go;
 	struct debug_info *debug_info;
 	struct arena names;
-	VEC(struct listed) listing;
+	struct listing listing;
 };
 
 /* A symbol without a size ends with its section, or where the unwinding tables show another function. */
@@ -90,25 +95,44 @@ static bool elf_find(struct symbols *symbols, uint64_t offset, UNUSED uint32_t v
 	return entry;
 }
 
-static void list_table(struct elf_symbols *elf, struct symtab *table)
+static void list_entry(struct elf_symbols *elf, const struct symtab *table, const struct symtab_entry *entry,
+		       struct listing *listing)
 {
-	for (size_t i = 0; i < symtab_count(table); i++) {
-		struct listed item = { .entry = symtab_get(table, i) };
-		bool hidden = table == &elf->table && symtab_find(stubs(elf), item.entry->address);
-		if (!hidden && layout_offset(&elf->layout, item.entry->address, &item.offset))
-			VEC_PUSH(&elf->listing, item);
+	struct listed item = { .entry = entry };
+	bool hidden = table == &elf->table && symtab_find(stubs(elf), entry->address);
+	if (!hidden && layout_offset(&elf->layout, entry->address, &item.offset))
+		VEC_PUSH(listing, item);
+}
+
+/* The symbols that have `part` in their names, in order of offset. */
+static void list_symbols(struct elf_symbols *elf, const char *part, struct listing *listing)
+{
+	struct symtab *tables[] = { &elf->table, stubs(elf) };
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		size_t position = 0;
+		for (const struct symtab_entry *entry; (entry = symtab_search(tables[i], part, &position));)
+			list_entry(elf, tables[i], entry, listing);
 	}
+	KEYED_SORT(listing);
 }
 
 static size_t elf_count(struct symbols *symbols)
 {
 	struct elf_symbols *elf = (struct elf_symbols *)symbols;
-	if (!elf->listing.count) {
-		list_table(elf, &elf->table);
-		list_table(elf, stubs(elf));
-		KEYED_SORT(&elf->listing);
-	}
+	if (!elf->listing.count)
+		list_symbols(elf, "", &elf->listing);
 	return elf->listing.count;
+}
+
+static bool elf_search(struct symbols *symbols, const char *part, struct symbol_list *ret)
+{
+	struct elf_symbols *elf = (struct elf_symbols *)symbols;
+	struct listing listing = { 0 };
+	list_symbols(elf, part, &listing);
+	VEC_FOR_EACH (item, &listing)
+		VEC_PUSH(ret, make_symbol(elf, item->entry, item->offset));
+	VEC_RELEASE(&listing);
+	return true;
 }
 
 static struct symbol elf_get(struct symbols *symbols, size_t index)
@@ -150,6 +174,7 @@ static const struct symbols_backend backend = {
 	.find = elf_find,
 	.count = elf_count,
 	.get = elf_get,
+	.search = elf_search,
 	.source_frames = elf_source_frames,
 };
 

@@ -149,31 +149,45 @@ static const char *resolver_name(const struct elf_file *object, struct symtab *f
 	return resolver && resolver->address == address && resolver->indirect ? resolver->name : NULL;
 }
 
+/* Returns whether it is the first relocation to name a stub. */
+static bool name_stub(const struct elf_file *object, struct symtab *functions, const struct symbol_section *symbols,
+		      const struct relocation *relocation, struct stub *stub)
+{
+	bool has_symbol = relocation->symbol && relocation->symbol < symbols->count;
+	if (stub->named || !(has_symbol || is_indirect(object->header.e_machine, relocation->type)))
+		return false;
+	GElf_Sym symbol = has_symbol ? symbol_section_get(symbols, relocation->symbol) : (GElf_Sym){ 0 };
+	stub->named = true;
+	stub->function =
+		has_symbol ? symbol_section_name(symbols, &symbol) : resolver_name(object, functions, relocation);
+	return true;
+}
+
+/* From the end, since linkers put the relative relocations first, and a large library has a million of those. */
 static void name_stubs(const struct elf_file *object, struct symtab *functions, struct stub_list *stubs)
 {
 	CLEANUP(u64_map_release) struct u64_map by_slot = { 0 };
 	for (size_t i = 0; i < stubs->count; i++)
 		u64_map_ensure(&by_slot, stubs->items[i].slot, i);
+	size_t unnamed = by_slot.entries.count;
 	size_t unread = object->size; /* sections could overlap */
-	VEC_FOR_EACH (section, &object->sections) {
-		struct cursor cursor = elf_file_bytes(object, section);
-		if (!section->placed || !section_has_relocations(section) || cursor_left(&cursor) > unread)
+	for (size_t index = object->sections.count; unnamed && index--;) {
+		const struct elf_section *section = &object->sections.items[index];
+		struct cursor all = elf_file_bytes(object, section);
+		if (!section->placed || !section_has_relocations(section) || cursor_left(&all) > unread)
 			continue;
-		unread -= cursor_left(&cursor);
+		unread -= cursor_left(&all);
 		struct symbol_section symbols =
 			elf_file_symbols(object, elf_file_section_numbered(object, section->header.sh_link));
-		for (struct relocation relocation; elf_file_next_relocation(object, section, &cursor, &relocation);) {
-			bool indirect = is_indirect(object->header.e_machine, relocation.type);
-			bool has_symbol = relocation.symbol && relocation.symbol < symbols.count;
-			const uint64_t *number =
-				indirect || has_symbol ? u64_map_find(&by_slot, relocation.offset) : NULL;
-			if (!number || !stubs->items)
-				continue;
-			GElf_Sym symbol =
-				has_symbol ? symbol_section_get(&symbols, relocation.symbol) : (GElf_Sym){ 0 };
-			stubs->items[*number].named = true;
-			stubs->items[*number].function = has_symbol ? symbol_section_name(&symbols, &symbol) :
-								      resolver_name(object, functions, &relocation);
+		size_t size = elf_file_relocation_size(object, section);
+		for (size_t entry = cursor_left(&all) / size; unnamed && entry--;) {
+			struct cursor cursor = all;
+			cursor_bytes(&cursor, entry * size);
+			struct relocation relocation;
+			elf_file_next_relocation(object, section, &cursor, &relocation);
+			const uint64_t *number = u64_map_find(&by_slot, relocation.offset);
+			if (number && stubs->items)
+				unnamed -= name_stub(object, functions, &symbols, &relocation, &stubs->items[*number]);
 		}
 	}
 }

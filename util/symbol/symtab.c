@@ -20,7 +20,6 @@ void symtab_finish(struct symtab *table)
 void symtab_release(struct symtab *table)
 {
 	VEC_RELEASE(&table->entries);
-	VEC_RELEASE(&table->distinct);
 	range_map_release(&table->enclosing);
 }
 
@@ -113,17 +112,22 @@ const struct symtab_entry *symtab_find(struct symtab *table, uint64_t address)
 	return outer ? settle_if_holds(table, outer->value, address) : NULL;
 }
 
-size_t symtab_count(struct symtab *table)
+const struct symtab_entry *symtab_search(struct symtab *table, const char *part, size_t *position)
 {
+	enum { AHEAD = 16 };
 	const struct symtab_entry *entries = table->entries.items;
-	if (!table->distinct.count)
-		for (size_t i = 0; i < table->entries.count; i++)
-			if (i + 1 == table->entries.count || entries[i + 1].address != entries[i].address)
-				VEC_PUSH(&table->distinct, i);
-	return table->distinct.count;
-}
-
-const struct symtab_entry *symtab_get(struct symtab *table, size_t index)
-{
-	return index < symtab_count(table) ? settle(table, table->distinct.items[index]) : NULL;
+	for (bool any_alias_fits = false; *position < table->entries.count;) {
+		size_t index = (*position)++;
+		if (index + AHEAD < table->entries.count)
+			prefetch(entries[index + AHEAD].name);
+		any_alias_fits |= strstr(entries[index].name, part) != NULL;
+		if (!any_alias_fits ||
+		    (*position < table->entries.count && entries[*position].address == entries[index].address))
+			continue;
+		const struct symtab_entry *best = settle(table, index);
+		if (strstr(best->name, part))
+			return best;
+		any_alias_fits = false;
+	}
+	return NULL;
 }

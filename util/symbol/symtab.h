@@ -23,7 +23,6 @@ struct symtab {
 	void *context;
 
 	struct range_map enclosing; /* symbols that reach past the start of another */
-	VEC(size_t) distinct;
 };
 
 void symtab_finish(struct symtab *table);
@@ -32,6 +31,5 @@ void symtab_release(struct symtab *table);
 /* NULL when the address lies in no symbol. */
 const struct symtab_entry *symtab_find(struct symtab *table, uint64_t address);
 
-/* One symbol per address, in order. */
-size_t symtab_count(struct symtab *table);
-const struct symtab_entry *symtab_get(struct symtab *table, size_t index);
+/* The next symbol whose name has `part` in it, or NULL: one per address, in order. `*position` starts at 0. */
+const struct symtab_entry *symtab_search(struct symtab *table, const char *part, size_t *position);

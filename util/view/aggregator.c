@@ -39,12 +39,12 @@ struct lookup {
 	uint32_t likely_stack;
 };
 
-struct aggregator *aggregator_new(struct profile *profile, bool has_stacks)
+struct aggregator *aggregator_new(struct profile *profile)
 {
 	struct aggregator *aggregator = xmalloc(sizeof(*aggregator));
 	/* Counting a leaf costs less than handing it to another processor. */
-	*aggregator = (struct aggregator){ .worker = has_stacks ? job_queue_new(pool_thread_count() > 1) : NULL,
-					   .batch_samples = has_stacks ? BATCH_SAMPLES : FETCH_AHEAD,
+	*aggregator = (struct aggregator){ .worker = profile->has_callers ? job_queue_new_spare(1) : NULL,
+					   .batch_samples = profile->has_callers ? BATCH_SAMPLES : FETCH_AHEAD,
 					   .filling.counts = &aggregator->counts,
 					   .counted.counts = &aggregator->counts,
 					   .counts.profile = profile };

@@ -10,7 +10,7 @@
 struct aggregator;
 
 /* The profile's `entries`, `stacks` and `arena` are the aggregator's until aggregator_finish(). */
-struct aggregator *aggregator_new(struct profile *profile, bool has_stacks);
+struct aggregator *aggregator_new(struct profile *profile);
 
 /* Counts one sample with this stack. The caller sets the event, task, leaf, cpu, cgroup and period of the result. */
 struct profile_entry *aggregator_add(struct aggregator *aggregator, struct stack stack);

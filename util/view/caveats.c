@@ -226,13 +226,16 @@ void caveats_collect(struct replay *replay, struct names *names, const struct sa
 /* Is the first caller in user space no code at all? */
 static bool breaks_at_once(const struct replay *replay, struct stack stack)
 {
-	for (uint32_t i = 0; i + 1 < stack.depth; i++) {
-		const struct frame *frame = replay_frame(replay, stack.frames[i]);
-		if (frame->mode == FRAME_USER)
-			return frame->binary != NO_INDEX &&
-			       replay_frame(replay, stack.frames[i + 1])->binary == NO_INDEX;
+	/* The kernel's frames come first. */
+	uint32_t first = 0;
+	for (uint32_t end = stack.depth, middle = 0; first < end; middle = first + (end - first) / 2) {
+		if (replay_frame(replay, stack.frames[middle])->mode == FRAME_USER)
+			end = middle;
+		else
+			first = middle + 1;
 	}
-	return false;
+	return first + 1 < stack.depth && replay_frame(replay, stack.frames[first])->binary != NO_INDEX &&
+	       replay_frame(replay, stack.frames[first + 1])->binary == NO_INDEX;
 }
 
 void caveats_of_profile(const struct profile *profile, struct string_list *ret)
@@ -240,11 +243,16 @@ void caveats_of_profile(const struct profile *profile, struct string_list *ret)
 	CLEANUP(sample_shares_release) struct sample_shares shares = { 0 };
 	uint64_t total = 0;
 	uint64_t broken = 0;
+	bool has_callers = profile->has_callers;
+	CLEANUP(freep) uint64_t *by_stack = xcalloc(has_callers ? profile->stacks.count : 0, sizeof(*by_stack));
 	VEC_FOR_EACH (entry, &profile->entries) {
 		sample_shares_add(&shares, entry->leaf, entry->samples);
 		total += entry->samples;
-		broken += breaks_at_once(profile->replay, profile_stack(profile, entry)) ? entry->samples : 0;
+		if (has_callers)
+			by_stack[entry->stack] += entry->samples;
 	}
+	for (size_t stack = 0; has_callers && stack < profile->stacks.count; stack++)
+		broken += breaks_at_once(profile->replay, profile->stacks.items[stack]) ? by_stack[stack] : 0;
 	caveats_collect(profile->replay, profile->names, &shares, ret);
 	if (percent_of(broken, total) >= NOTABLE_BROKEN_PERCENTAGE)
 		VEC_PUSH(ret, xasprintf("%.2f%% of stacks have false callers, as code without frame pointers gives: "

@@ -87,13 +87,14 @@ struct error *profile_load_sifted(const struct profile_options *options, profile
 		effective.stacks = false;
 		effective.names.inlines &= options->inlines_without_stacks;
 	}
+	profile->has_callers = effective.stacks;
 	effective.merge_threads &= !options->filter.pids.count && !options->filter.tids.count;
 	profile->names = names_new(profile->replay, &effective.names);
 	TRY(filter_new(&options->filter, profile->replay, profile->names, &profile->filter));
 
 	struct loader loader = { .options = &effective,
 				 .profile = profile,
-				 .aggregator = aggregator_new(profile, effective.stacks),
+				 .aggregator = aggregator_new(profile),
 				 .sieve = sieve,
 				 .sieve_context = context };
 	struct error *err =
@@ -142,9 +143,9 @@ struct error *profile_choose_event(const struct profile *profile, const char *na
 			   *ret == NO_INDEX)
 			*ret = event;
 	}
-	if (!sampled.size)
+	if (!sampled.size && !replay_totals(profile->replay)->samples)
 		return error_new(ERROR_NOT_FOUND, "'%s' has no samples", recording->name);
-	if (*ret == NO_INDEX)
+	if (sampled.size && *ret == NO_INDEX)
 		return error_new(ERROR_NOT_FOUND, "'%s' has no samples of '%s', only of %s", recording->name, name,
 				 outbuf_text(&sampled));
 	VEC_FOR_EACH (entry, &profile->entries)

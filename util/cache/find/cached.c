@@ -2,6 +2,7 @@
 #include "search.h"
 
 #include <dirent.h>
+#include <unistd.h>
 
 enum { MAX_FILES_WITH_ONE_ID = 64 };
 
@@ -74,6 +75,15 @@ struct cached_files list_cached(struct search *search, const struct entry_key *k
 	for (const char **cache = search->finder->caches; key->id.size && (listing.cache = *cache); cache++)
 		add_links_of_id(&listing, &key->id);
 	return listing.files;
+}
+
+bool caches_hold_files_without_id(struct search *search)
+{
+	CLEANUP(freep) char *links = layout_content_link(&(struct entry_key){ 0 });
+	for (const char **cache = search->finder->caches; *cache; cache++)
+		if (access(SEARCH_PRINTF(search, "%s/%s", *cache, links), F_OK) == 0)
+			return true;
+	return false;
 }
 
 void cached_files_release(struct cached_files *files)

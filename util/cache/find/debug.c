@@ -147,7 +147,8 @@ static void try_caches(struct search *search, enum store_role role)
 {
 	struct entry_key key = { search->id, search->fingerprint.content };
 	struct fingerprint code;
-	if (!key.id.size && !search->has_fingerprint && candidate_fingerprint(search, &search->code, &code))
+	if (!key.id.size && !search->has_fingerprint && caches_hold_files_without_id(search) &&
+	    candidate_fingerprint(search, &search->code, &code))
 		key.content = code.content;
 	CLEANUP(cached_files_release) struct cached_files files = list_cached(search, &key, role);
 	const char *code_path = search->code.fd >= 0 ? search->code.path : "";

@@ -103,6 +103,7 @@ struct cached_files {
 
 /* Where the caches may have a file in this role: under the key's content hash, if any, and then under its id. */
 struct cached_files list_cached(struct search *search, const struct entry_key *key, enum store_role role);
+bool caches_hold_files_without_id(struct search *search);
 void cached_files_release(struct cached_files *files);
 bool open_cached(struct search *search, const struct cached_file *file, bool is_elf, struct candidate *ret);
 

@@ -239,6 +239,7 @@ static void prepare(void *context, size_t step)
 		work->listing_error = listing_make(&work->listing, &work->code, options);
 	} else if (!options->no_lines) {
 		struct names *names = work->annotator->profile->names;
+		names_finish_prefetching(names);
 		struct symbols *symbols = names_symbols(names, work->function->binary);
 		struct source_frame frame;
 		if (!work->version &&

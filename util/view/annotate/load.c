@@ -25,11 +25,13 @@ static bool is_enough(const struct profile *profile, const struct sieve *sieve, 
 	return enough;
 }
 
-struct error *annotate_load(const struct profile_options *options, const char *symbol, struct profile **ret)
+struct error *annotate_load(const struct profile_options *options, const struct annotate_options *annotate,
+			    struct profile **ret)
 {
+	const char *symbol = annotate->symbol;
 	if (!symbol)
 		return profile_load(options, ret);
-	CLEANUP(sieve_freep) struct sieve *sieve = sieve_new(symbol);
+	CLEANUP(sieve_freep) struct sieve *sieve = sieve_new(symbol, !annotate->annotator.no_lines);
 	CLEANUP(profile_freep) struct profile *profile = NULL;
 	TRY(profile_load_sifted(options, sieve_passes, sieve, &profile));
 	if (!is_enough(profile, sieve, symbol)) {

@@ -13,19 +13,20 @@ struct span {
 
 struct sifted_binary {
 	uint64_t samples;
-	bool ready;
+	bool ready, was_hit;
 	VEC(struct span) spans; /* of the symbols that may be the one, rising and apart */
 };
 
 struct sieve {
 	char *identifier;
 	VEC(struct sifted_binary) binaries;
-	bool turned_any_away;
+	bool wants_lines, turned_any_away;
 };
 
-struct sieve *sieve_new(const char *symbol)
+struct sieve *sieve_new(const char *symbol, bool wants_lines)
 {
-	return xmemdup(&(struct sieve){ .identifier = lookup_identifier(symbol) }, sizeof(struct sieve));
+	return xmemdup(&(struct sieve){ .identifier = lookup_identifier(symbol), .wants_lines = wants_lines },
+		       sizeof(struct sieve));
 }
 
 void sieve_free(struct sieve *sieve)
@@ -84,8 +85,12 @@ bool sieve_passes(void *context, const struct profile *profile, const struct rep
 		find_spans(sieve, names_symbols(profile->names, at.binary), binary);
 	}
 	if (binary->spans.count &&
-	    bsearch(&at.offset, binary->spans.items, binary->spans.count, sizeof(struct span), compare_offset))
+	    bsearch(&at.offset, binary->spans.items, binary->spans.count, sizeof(struct span), compare_offset)) {
+		if (!binary->was_hit && sieve->wants_lines)
+			names_prefetch_lines(profile->names, at.binary, at.offset);
+		binary->was_hit = true;
 		return true;
+	}
 	sieve->turned_any_away = true;
 	return false;
 }

@@ -8,7 +8,9 @@
 
 struct sieve;
 
-struct sieve *sieve_new(const char *symbol);
+/* With `wants_lines`, a binary's debug info is read in the background from the first sample that may be the symbol's.
+ */
+struct sieve *sieve_new(const char *symbol, bool wants_lines);
 void sieve_free(struct sieve *sieve);
 DEFINE_FREEP(sieve);
 

@@ -108,19 +108,31 @@ static void write_title(const struct diff *diff, const struct event *event, bool
 	outbuf_string(out, "#\n");
 }
 
+struct tabling {
+	const struct diff *diff;
+	const struct event_set *baseline;
+	const struct event *event;
+	struct report_table **tables;
+};
+
+static void make_table(void *context, size_t side)
+{
+	const struct tabling *tabling = context;
+	const struct report *report = tabling->diff->sides.items[side].report;
+	const struct event_set *events = side ? find_event(report, tabling->event) : tabling->baseline;
+	if (events)
+		tabling->tables[side] = report_table_new(report, *events, &(struct table_scope){ .unordered = true });
+}
+
 static void print_event(const struct diff *diff, const struct event_set *baseline, struct console *console)
 {
 	const struct report *first = diff->sides.items[0].report;
 	const struct event *event = report_event(first, baseline->items[0]);
 	CLEANUP(freep) struct report_table **tables = xcalloc(diff->sides.count, sizeof(*tables));
-	for (size_t i = 0; i < diff->sides.count; i++) {
-		const struct side *side = &diff->sides.items[i];
-		const struct event_set *events = i ? find_event(side->report, event) : baseline;
-		if (events)
-			tables[i] = report_table_new(side->report, *events, &(struct table_scope){ .unordered = true });
-		else
-			log_warning("'%s' has no samples of the event '%s'", side->path, event->name);
-	}
+	pool_run(diff->sides.count, make_table, &(struct tabling){ diff, baseline, event, tables });
+	for (size_t i = 0; i < diff->sides.count; i++)
+		if (!tables[i])
+			log_warning("'%s' has no samples of the event '%s'", diff->sides.items[i].path, event->name);
 	if (!diff->options->report.quiet)
 		write_title(diff, event, baseline == first->tables.items, &console->out);
 	diff_table_print(diff->options, tables, diff->sides.count, console);

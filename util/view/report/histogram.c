@@ -258,8 +258,12 @@ static void add_entries(struct histogram *histogram)
 	VEC_FOR_EACH (entry, &profile->entries) {
 		if (!member_plus_one[entry->event])
 			continue;
-		if (profile->entries.items + profile->entries.count - entry > ENTRIES_AHEAD)
-			spots_prefetch(&histogram->spots, profile_stack(profile, entry + ENTRIES_AHEAD));
+		if (profile->entries.items + profile->entries.count - entry > 2 * (ptrdiff_t)ENTRIES_AHEAD) {
+			if (profile->has_callers)
+				spots_prefetch(&histogram->spots,
+					       profile_stack(profile, entry + 2 * (ptrdiff_t)ENTRIES_AHEAD));
+			spots_prefetch_leaf(&histogram->spots, entry[ENTRIES_AHEAD].leaf);
+		}
 		add_entry(histogram, entry, member_plus_one[entry->event] - 1);
 	}
 	free(TAKE(histogram->index->recent_traces));

@@ -141,7 +141,13 @@ void report_free(struct report *report)
 
 void report_print_caveats(const struct report *report)
 {
-	if (!report->tables.count)
+	bool any_passes = false;
+	VEC_FOR_EACH (entry, &report->profile->entries)
+		if ((any_passes = !entry->filtered))
+			break;
+	if (!any_passes && replay_totals(report->profile->replay)->samples)
+		log_warning("no sample of '%s' passes the filters", replay_recording(report->profile->replay)->name);
+	else if (!report->tables.count)
 		log_error("The %s data has no samples!", replay_recording(report->profile->replay)->name);
 	CLEANUP(string_list_release) struct string_list caveats = { 0 };
 	caveats_of_profile(report->profile, &caveats);

@@ -51,11 +51,16 @@ static bool spot_equal(const struct spot *a, const struct spot *b)
 	       a->host == b->host && a->line == b->line && a->mode == b->mode;
 }
 
+static uint64_t hash_spot(const struct spot *spot)
+{
+	return hash_pair(hash_pair(spot->offset, (uint64_t)spot->binary << 32 | spot->function),
+			 hash_pair((uintptr_t)spot->file, (uint64_t)spot->host << 32 | spot->line));
+}
+
 /* A new spot has no roles yet. */
 static uint32_t intern(struct spots *spots, const struct spot *spot)
 {
-	uint64_t hash = hash_pair(hash_pair(spot->offset, (uint64_t)spot->binary << 32 | spot->function),
-				  hash_pair((uintptr_t)spot->file, (uint64_t)spot->host << 32 | spot->line));
+	uint64_t hash = hash_spot(spot);
 	INDEX_TABLE_FOR_EACH (index, &spots->table, hash)
 		if (spot_equal(&spots->items.items[index], spot))
 			return index;
@@ -93,13 +98,19 @@ uint32_t spots_enclosing(struct spots *spots, const struct spot *fine)
 	return intern(spots, &coarse);
 }
 
+static struct spot leaf_spot(struct spots *spots, uint32_t frame)
+{
+	struct places places = names_places(spots->names, frame);
+	struct spot exact = spot_at(spots, frame, places.items[0]);
+	exact.function = places.items[places.count - 1].function;
+	return coarsen(&exact, spots->options.row_detail);
+}
+
 uint32_t spots_of_leaf(struct spots *spots, uint32_t frame)
 {
 	if (!spots->leaves[frame]) {
-		struct places places = names_places(spots->names, frame);
-		struct spot exact = spot_at(spots, frame, places.items[0]);
-		exact.function = places.items[places.count - 1].function;
-		spots->leaves[frame] = spots_enclosing(spots, &exact) + 1;
+		struct spot spot = leaf_spot(spots, frame);
+		spots->leaves[frame] = intern(spots, &spot) + 1;
 	}
 	return spots->leaves[frame] - 1;
 }
@@ -127,6 +138,14 @@ void spots_prefetch(const struct spots *spots, struct stack stack)
 	if (stack.depth) {
 		prefetch(&spots->leaves[stack.frames[0]]);
 		prefetch(replay_frame(spots->replay, stack.frames[0]));
+	}
+}
+
+void spots_prefetch_leaf(struct spots *spots, uint32_t frame)
+{
+	if (!spots->leaves[frame]) {
+		struct spot spot = leaf_spot(spots, frame);
+		index_table_prefetch(&spots->table, hash_spot(&spot));
 	}
 }
 

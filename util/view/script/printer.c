@@ -5,6 +5,7 @@
 enum {
 	BATCH_TEXT = 256 << 10,
 	BATCH_FRAMES = 1 << 15,
+	MAX_STRETCH = 16, /* a batch may grow this many times, rather than wait for binaries that are being loaded */
 	NEAR_AHEAD = 8,
 	FAR_AHEAD = 16,
 };
@@ -34,6 +35,7 @@ struct printer {
 	struct job_queue *writer;
 	struct batch filling;
 	VEC(uint32_t) unnamed;
+	size_t stretch;
 	CACHE_LINE_GAP;
 	struct batch written;
 	struct outbuf *out;
@@ -41,7 +43,7 @@ struct printer {
 
 struct printer *printer_new(struct names *names, struct outbuf *out)
 {
-	struct printer printer = { .names = names, .writer = job_queue_new(pool_thread_count() > 1), .out = out };
+	struct printer printer = { .names = names, .writer = job_queue_new_spare(1), .out = out };
 	return xmemdup(&printer, sizeof(printer));
 }
 
@@ -163,7 +165,11 @@ static void turn_batches(struct printer *printer)
 
 struct error *printer_end_line(struct printer *printer)
 {
-	if (LIKELY(printer->filling.text.size < BATCH_TEXT && printer->filling.frames.count < BATCH_FRAMES))
+	size_t fullness = MAX(printer->filling.text.size / BATCH_TEXT, printer->filling.frames.count / BATCH_FRAMES);
+	if (LIKELY(fullness <= printer->stretch))
+		return NULL;
+	printer->stretch = fullness < MAX_STRETCH && names_are_loading(printer->names) ? fullness : 0;
+	if (printer->stretch)
 		return NULL;
 	turn_batches(printer);
 	if (printer->out->failure)
