@@ -1,6 +1,7 @@
 """Reading perf.data in all its forms, and the views that show it as it is: --stat, --header, -D and evlist."""
 
 import os
+import random
 import re
 from typing import Callable
 
@@ -105,6 +106,30 @@ def test_rounds_are_merged_by_time(box: Sandbox) -> None:
         made.finish_round()
     (box / "perf.data").write_bytes(made.file())
     assert ips(box) == [0x506, 0xa00, 0x1402, 0x1904, 0x1e01, 0x2309, 0x2805, 0x2807]
+
+
+@pytest.mark.parametrize("container", ["file", "pipe", "compressed"])
+def test_a_long_recording_is_in_order_whichever_thread_scans_it(box: Sandbox, container: str) -> None:
+    """Many stretches, with rounds that overlap, and in their midst a record that changes how the rest reads."""
+    choose = random.Random(1)
+    made = Recording(Event(fields=USUAL_FIELDS | Field.RAW))
+    times: list[int] = []
+    for start in range(1000, 41000, 1000):
+        for _ring in range(3):
+            for time in sorted(choose.sample(range(start, start + 1900), 40)):
+                times.append(time)
+                made.sample(7, len(times), time=time, rest=made.pack("I", 6004) + bytes(6004))
+        made.finish_round()
+        if start == 20000:
+            made.add(Type.EVENT_UPDATE, made.words(2, 1) + terminated("renamed"))
+    if container == "compressed":
+        made.compress(piece_size=60000)
+    (box / "perf.data").write_bytes(made.pipe() if container == "pipe" else made.file())
+    for threads in "1", "3":
+        box.env["IDPERF_THREADS"] = threads
+        assert ips(box) == sorted(range(1, len(times) + 1), key=lambda number: times[number - 1])
+        assert re.search(rf"renamed stats:\s+SAMPLE events: +{len(times)}\n", box.idperf("report", "--stat").stdout)
+        assert "of event 'renamed'" in box.idperf("report", "--stdio").stdout
 
 
 def test_a_directory_is_merged_by_time(box: Sandbox) -> None:

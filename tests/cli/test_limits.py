@@ -101,3 +101,12 @@ def test_minidebuginfo_that_unpacks_to_too_much_is_left_out(box: Sandbox) -> Non
     box.run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", "app")
     box.record("./app", 30)
     assert f"unpacks to more than {256 * MB} bytes" in confined(box, "report --stdio", 0).stderr
+
+
+def test_reading_goes_on_where_no_thread_can_start(box: Sandbox) -> None:
+    box.spinner("app", "ran")
+    box.record("-g", "./app", 30)
+    for command in "report --stdio", "script", "annotate ran", "diff perf.data perf.data":
+        # A thread's stack is as large as this limit says, and so does not fit.
+        cramped = confined(box, f"version >/dev/null; ulimit -s {2 * MEMORY_KB}; idperf {command}", 0)
+        assert "ran" in cramped.stdout and cramped.stdout == box.idperf(*command.split()).stdout

@@ -238,6 +238,14 @@ def test_a_missing_binary_is_explained_after_the_table(box: Sandbox, tree: Progr
     assert "0x0000" in result.stdout and str(tree.path) in result.stderr
 
 
+@pytest.mark.parametrize("words", ["--comms nosuch", "--symbols nosuch", "--time 5000,6000"])
+def test_filters_that_leave_nothing_are_said_to(box: Sandbox, tree: Program, words: str) -> None:
+    known_profile(tree).save(box / "perf.data")
+    for command, status in ("report", 0), ("export --format folded", 1):
+        errors = box.idperf(*command.split(), *words.split(), status=status).stderr
+        assert "no sample of 'perf.data' passes the filters" in errors and "has no samples" not in errors
+
+
 def test_no_samples_is_said(box: Sandbox) -> None:
     Profile().save(box / "perf.data")
     assert "The perf.data data has no samples!" in box.idperf("report").stderr

@@ -21,7 +21,7 @@ static char *add_block(struct arena *arena, size_t size)
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-	size = ALIGN_UP(MIN(MAX(size, 1), SIZE_MAX / 2), 8);
+	size = ALIGN_UP(MIN(MAX(size, 1), SIZE_MAX / 4), 8);
 	if (size > arena->left) {
 		arena->block_size = MIN(MAX(arena->block_size * 2, FIRST_BLOCK_SIZE), LAST_BLOCK_SIZE);
 		if (size > arena->block_size / 4)

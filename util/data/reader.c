@@ -143,6 +143,8 @@ struct error *reader_open(const struct reader_options *options, struct reader **
 	if ((options->order == READER_TIME_ORDER || reader->joins_callchains) &&
 	    recording->events.items[0].attr.sample_id_all)
 		reader->sorter = sorter_new(&reader->lanes, &reader->decoder);
+	else
+		block_pool_start_pager(&reader->lanes.pool);
 	*ret = TAKE(reader);
 	return NULL;
 }

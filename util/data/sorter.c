@@ -70,6 +70,7 @@ static void run_scan(void *context)
 
 static void move_to_next_scan(struct sorter *sorter)
 {
+	bool is_ahead_of_scanner = sorter->scanning;
 	job_queue_finish(sorter->scanner);
 	queue_drop_spent(&sorter->queue);
 	struct scan done = sorter->present;
@@ -85,11 +86,14 @@ static void move_to_next_scan(struct sorter *sorter)
 	sorter->runs_queued = sorter->marks_given = 0;
 	sorter->block_memory = sorter->lanes->pool.allocated_bytes + 1;
 
+	/* Whichever thread has time to spare gives pages back. */
+	struct block *retired = is_ahead_of_scanner ? block_pool_take_retired(&sorter->lanes->pool) : NULL;
 	/* A thread that waited on a pipe could not be joined. */
 	sorter->scanning = sorter->next_is_started =
 		!sorter->present.is_last && !sorter->present.describing_lane && sorter->decoder->recording->seekable;
 	if (sorter->next_is_started)
 		job_queue_add(sorter->scanner, run_scan, sorter);
+	blocks_give_back(retired);
 }
 
 static struct error *queue_runs(struct sorter *sorter, size_t end)

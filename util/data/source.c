@@ -4,80 +4,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
-	BLOCK_SIZE = 256 << 10, /* stays in a processor's own cache */
 	MAPPED_BLOCK_SIZE = 2 << 20, /* a huge page */
 	/* Past this, pages go back although their records still wait for their turn, and fault in again then. */
 	MAX_RESIDENT_MAPPED_BYTES = 64 << 20,
-	MAX_RETIRED_BYTES = 24 << 20,
 	PIPE_CAPACITY = 1 << 20,
 	/* The largest record, 64 kB, takes 8 bytes at least, if only for its time. */
 	MAX_EXPANSION_RATIO = 8192,
 	FREE_EXPANSION = 64 << 20,
 };
-
-static struct block *block_allocate(struct block_pool *pool, size_t size)
-{
-	struct block *block = pool->spares;
-	if (block && size == BLOCK_SIZE) {
-		pool->spares = block->next;
-	} else {
-		block = xmalloc(sizeof(*block) + size);
-		*block = (struct block){ .bytes = (uint8_t *)(block + 1), .size = size, .pool = pool };
-	}
-	pool->allocated_bytes += size;
-	return block_hold(block);
-}
-
-static void give_back_pages(const struct block *block)
-{
-	madvise(block->bytes, block->size, MADV_DONTNEED);
-}
-
-static void sweep_retired(struct block_pool *pool)
-{
-	while (pool->retired) {
-		struct block *block = pool->retired;
-		pool->retired = block->next;
-		give_back_pages(block);
-		free(block);
-	}
-	pool->retired_bytes = 0;
-}
-
-void block_drop(struct block *block)
-{
-	if (!block || --block->holders)
-		return;
-	struct block_pool *pool = block->pool;
-	if (block->mapped) {
-		pool->mapped_bytes -= block->size;
-		block->next = pool->retired;
-		pool->retired = block;
-		if ((pool->retired_bytes += block->size) > MAX_RETIRED_BYTES)
-			sweep_retired(pool);
-		return;
-	}
-	pool->allocated_bytes -= block->size;
-	if (block->size == BLOCK_SIZE) {
-		block->next = pool->spares;
-		pool->spares = block;
-	} else {
-		free(block);
-	}
-}
-
-void block_pool_release(struct block_pool *pool)
-{
-	while (pool->spares) {
-		struct block *spare = pool->spares;
-		pool->spares = spare->next;
-		free(spare);
-	}
-}
 
 struct source source_of_file(struct block_pool *pool, int fd, uint64_t offset, uint64_t limit, bool writable)
 {
@@ -106,7 +43,7 @@ void source_release(struct source *source)
 {
 	block_drop(TAKE(source->block));
 	if (source->pool)
-		sweep_retired(source->pool);
+		block_pool_settle(source->pool);
 	mapped_file_release(&source->file);
 	ZSTD_freeDStream(TAKE(source->zstd));
 	source->pos = source->end = NULL;
@@ -122,12 +59,10 @@ static void fill_mapped(struct source *source, size_t size)
 	source->end_offset = MIN(ALIGN_UP(offset + size, MAPPED_BLOCK_SIZE), source->limit);
 
 	if (source->block && source->pool->mapped_bytes > MAX_RESIDENT_MAPPED_BYTES)
-		give_back_pages(source->block);
+		block_give_back_pages(source->block);
 	block_drop(source->block);
-	sweep_retired(source->pool);
-	source->block = xmalloc(sizeof(*source->block));
-	*source->block = (struct block){ base + first, source->end_offset - first, 1, true, source->pool, NULL };
-	source->pool->mapped_bytes += source->block->size;
+	block_pool_turn_pages(source->pool, base + source->end_offset, base + source->limit);
+	source->block = block_over_mapping(source->pool, base + first, source->end_offset - first);
 	source->pos = base + offset;
 	source->end = base + source->end_offset;
 }

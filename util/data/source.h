@@ -1,40 +1,14 @@
 /*
  * source: bytes from a mapped file, a descriptor or a zstd stream, seen through a window that moves forward.
- * The window lies in a block. Whoever holds a block keeps its bytes in place after the window has left it.
+ * The window lies in a block, which others may hold after the window has left it.
  */
 #pragma once
+
+#include "block.h"
 
 #include "base/file.h"
 
 #include <zstd.h>
-
-struct block {
-	uint8_t *bytes;
-	size_t size;
-	uint32_t holders;
-	bool mapped; /* a stretch of a mapped file, whose pages are given back once nobody holds it */
-	struct block_pool *pool;
-	struct block *next; /* of those that nobody holds */
-};
-
-/* All zeros is empty. It outlives its blocks. */
-struct block_pool {
-	struct block *spares;
-	struct block *retired; /* mapped blocks whose pages the reading thread has yet to give back */
-	size_t retired_bytes;
-	size_t allocated_bytes, mapped_bytes; /* of the blocks that are held */
-};
-
-void block_pool_release(struct block_pool *pool);
-
-static inline struct block *block_hold(struct block *block)
-{
-	block->holders++;
-	return block;
-}
-
-/* Accepts NULL. */
-void block_drop(struct block *block);
 
 enum source_kind { SOURCE_MAPPED, SOURCE_FILE, SOURCE_PIPE, SOURCE_ZSTD };
 

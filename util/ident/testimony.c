@@ -144,6 +144,8 @@ static void add_gap(struct testimony *testimony, struct time_span gap)
 
 bool testimony_in_gap(const struct testimony *testimony, uint64_t time)
 {
+	if (LIKELY(!testimony->gaps.count))
+		return false;
 	size_t index = find_gap(testimony, time);
 	return index < testimony->gaps.count && testimony->gaps.items[index].first <= time;
 }

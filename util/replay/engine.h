@@ -52,6 +52,7 @@ struct replay {
 	struct cached_frame *frame_cache;
 	struct cached_mapping mapping_cache[MAPPING_CACHE_SIZE];
 	uint32_t fetched_hashes[FETCH_DISTANCE / 2], fetch_step;
+	size_t leaves_asked; /* during this batch of records */
 	VEC(uint32_t) stack; /* what replay_stack() returned last */
 	VEC(uint64_t) stack_addresses;
 	struct unwound_frame *unwound;

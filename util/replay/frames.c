@@ -142,6 +142,7 @@ static inline uint32_t frame_of(struct replay *replay, uint64_t time, struct sta
 
 uint32_t replay_leaf(struct replay *replay, const struct replay_sample *sample)
 {
+	replay->leaves_asked++;
 	return frame_of(replay, sample->fields.time,
 			(struct stack_address){ sample->fields.ip, sample_mode(sample), false });
 }

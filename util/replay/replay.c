@@ -128,13 +128,17 @@ static struct error *handle_other(struct replay *replay, const struct replay_han
 struct error *replay_run(struct replay *replay, const struct replay_handler *handler)
 {
 	struct time_span span = { 0 };
-	for (;;) {
+	for (size_t handled = 0;;) {
 		struct record_batch batch;
 		TRY(reader_next(replay->reader, &batch));
 		if (!batch.count)
 			break;
+		/* Fetching ahead is wasted on a handler that turns most samples away. */
+		bool fetches = replay->frames.count > FEW_FRAMES && replay->leaves_asked > handled / 4;
+		replay->leaves_asked = 0;
+		handled = batch.count;
 		for (const struct record *record = batch.records; record < batch.records + batch.count; record++) {
-			if (replay->frames.count > FEW_FRAMES && batch.records + batch.count - record > FETCH_DISTANCE)
+			if (fetches && batch.records + batch.count - record > FETCH_DISTANCE)
 				replay_fetch_ahead(replay, record + FETCH_DISTANCE);
 			if (LIKELY(record->type == RECORD_SAMPLE)) {
 				TRY(handle_sample(replay, handler, record));

@@ -1,35 +1,5 @@
 #include "walk.h"
 
-enum frame_mode sample_mode(const struct replay_sample *sample)
-{
-	switch (record_cpumode(sample->record)) {
-	case PERF_RECORD_MISC_KERNEL:
-		return FRAME_KERNEL;
-	case PERF_RECORD_MISC_USER:
-		return FRAME_USER;
-	case PERF_RECORD_MISC_GUEST_KERNEL:
-		return FRAME_GUEST_KERNEL;
-	case PERF_RECORD_MISC_GUEST_USER:
-		return FRAME_GUEST_USER;
-	default:
-		return FRAME_HYPERVISOR;
-	}
-}
-
-const struct mapping *replay_find_code(struct replay *replay, uint64_t address, enum frame_mode mode)
-{
-	switch (mode) {
-	case FRAME_USER:
-		return replay_find_user_code(replay, replay->process, address);
-	case FRAME_KERNEL:
-		return kernel_find_code(&replay->machine.host, address);
-	case FRAME_GUEST_KERNEL:
-		return kernel_find_code(&replay->machine.guest, address);
-	default:
-		return NULL;
-	}
-}
-
 static bool has_lbr_stacks(const struct event *event)
 {
 	return event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&

@@ -14,7 +14,21 @@ struct stack_address {
 
 typedef void stack_step(void *context, struct stack_address at);
 
-enum frame_mode sample_mode(const struct replay_sample *sample);
+static inline enum frame_mode sample_mode(const struct replay_sample *sample)
+{
+	switch (record_cpumode(sample->record)) {
+	case PERF_RECORD_MISC_KERNEL:
+		return FRAME_KERNEL;
+	case PERF_RECORD_MISC_USER:
+		return FRAME_USER;
+	case PERF_RECORD_MISC_GUEST_KERNEL:
+		return FRAME_GUEST_KERNEL;
+	case PERF_RECORD_MISC_GUEST_USER:
+		return FRAME_GUEST_USER;
+	default:
+		return FRAME_HYPERVISOR;
+	}
+}
 
 /* Which piece of JIT code was at an address at that time; 0 unless a jitdump says. */
 uint32_t replay_jit_version(struct replay *replay, uint32_t binary, uint64_t address, uint64_t time);
@@ -37,7 +51,19 @@ static inline const struct mapping *replay_find_user_code(struct replay *replay,
 }
 
 /* The mapping of code at an address, for the sample being handled; NULL if there is none. */
-const struct mapping *replay_find_code(struct replay *replay, uint64_t address, enum frame_mode mode);
+static inline const struct mapping *replay_find_code(struct replay *replay, uint64_t address, enum frame_mode mode)
+{
+	switch (mode) {
+	case FRAME_USER:
+		return replay_find_user_code(replay, replay->process, address);
+	case FRAME_KERNEL:
+		return kernel_find_code(&replay->machine.host, address);
+	case FRAME_GUEST_KERNEL:
+		return kernel_find_code(&replay->machine.guest, address);
+	default:
+		return NULL;
+	}
+}
 
 /* Fills `replay->unwound` from the sample's registers and stack, or its LBR call stack. Returns how many. */
 size_t replay_unwind(struct replay *replay, const struct replay_sample *sample);

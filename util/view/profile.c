@@ -14,9 +14,9 @@ struct loader {
 	struct u64_map first_task_of_name;
 };
 
-static void add_to_total(struct profile *profile, uint32_t event, uint64_t samples, uint64_t period)
+static inline void add_to_total(struct profile *profile, uint32_t event, uint64_t samples, uint64_t period)
 {
-	while (profile->totals.count <= event)
+	while (UNLIKELY(profile->totals.count <= event))
 		VEC_PUSH(&profile->totals, { 0 });
 	profile->totals.items[event].samples += samples;
 	profile->totals.items[event].period += period;

@@ -2,8 +2,10 @@
 
 #include "lookup.h"
 
+#include "base/keyed.h"
+
 /* A binary's samples all pass while its symbols load in the background. This often, the sieve sees if they have. */
-#define SAMPLES_PER_LOOK 256
+#define SAMPLES_PER_LOOK 64
 /* After this many it is cheaper to wait for them. */
 #define MAX_SAMPLES_UNSIFTED 65536
 
@@ -62,13 +64,6 @@ static bool can_be_sifted(const struct profile *profile, uint32_t number)
 	return kind != BINARY_JIT && kind != BINARY_KSYMBOL && replay_recording(profile->replay)->seekable;
 }
 
-static int compare_offset(const void *key, const void *item)
-{
-	uint64_t offset = *(const uint64_t *)key;
-	const struct span *span = item;
-	return offset < span->start ? -1 : offset >= span->end;
-}
-
 bool sieve_passes(void *context, const struct profile *profile, const struct replay_sample *sample)
 {
 	struct sieve *sieve = context;
@@ -84,8 +79,8 @@ bool sieve_passes(void *context, const struct profile *profile, const struct rep
 			return true;
 		find_spans(sieve, names_symbols(profile->names, at.binary), binary);
 	}
-	if (binary->spans.count &&
-	    bsearch(&at.offset, binary->spans.items, binary->spans.count, sizeof(struct span), compare_offset)) {
+	const struct span *span = KEYED_FLOOR(&binary->spans, at.offset);
+	if (span && at.offset < span->end) {
 		if (!binary->was_hit && sieve->wants_lines)
 			names_prefetch_lines(profile->names, at.binary, at.offset);
 		binary->was_hit = true;
