@@ -47,9 +47,11 @@ struct job_queue;
 struct job_queue *job_queue_new(unsigned threads);
 /* With only as many threads as there are spare processors, if any: a job may wait for job_queue_finish(). */
 struct job_queue *job_queue_new_spare(unsigned threads);
+/* No two of its jobs ever run at once. */
+struct job_queue *job_queue_new_serial(void);
 bool job_queue_is_working(struct job_queue *queue);
 void job_queue_add(struct job_queue *queue, void (*run)(void *context), void *context);
-/* Helps with the jobs that have not started, then waits for the others. */
+/* Helps with the jobs that have not started, unless the queue is serial, and waits for the others. */
 void job_queue_finish(struct job_queue *queue);
 /* Finishes first. */
 void job_queue_free(struct job_queue *queue);

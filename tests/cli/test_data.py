@@ -9,7 +9,7 @@ import pytest
 
 from harness import IDPERF, Sandbox, need_root
 from perfdata import (CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED, DEFER_CALLCHAIN, KERNEL, SAMPLE_ID_ALL,
-                      USUAL_FIELDS, Event, Feature, Field, Recording, Type, zstd_stream)
+                      USUAL_FIELDS, Event, Feature, Field, Recording, Type, terminated, zstd_stream)
 
 ID = "ab" * 20
 RUN_OF_EIGHTS = (128 << 13 | 2).to_bytes(3, "little") + b"\x08"  # a zstd block of 128 kB that passes for records

@@ -92,12 +92,38 @@ TEST(all_work_runs_once)
 	}
 }
 
+struct turnstile {
+	_Atomic int inside, overlaps;
+};
+
+static void pass_turnstile(void *context)
+{
+	struct turnstile *turnstile = context;
+	turnstile->overlaps += turnstile->inside++;
+	nanosleep(&(struct timespec){ .tv_nsec = 1000000 }, NULL);
+	turnstile->inside--;
+}
+
+TEST(serial_jobs_stay_apart_while_they_are_waited_for)
+{
+	struct turnstile turnstile = { 0 };
+	struct job_queue *queue = job_queue_new_serial();
+	for (int i = 0; i < 20; i++)
+		job_queue_add(queue, pass_turnstile, &turnstile);
+	job_queue_free(queue);
+	assert_int_equal(turnstile.overlaps, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(map_agrees_with_an_array),	   cmocka_unit_test(pool_numbers_distinct_strings),
-		cmocka_unit_test(cursor_overrun_sticks),	   cmocka_unit_test(control_characters_never_pass),
-		cmocka_unit_test(sizes_parse_whole_or_not_at_all), cmocka_unit_test(all_work_runs_once),
+		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(pool_numbers_distinct_strings),
+		cmocka_unit_test(cursor_overrun_sticks),
+		cmocka_unit_test(control_characters_never_pass),
+		cmocka_unit_test(sizes_parse_whole_or_not_at_all),
+		cmocka_unit_test(all_work_runs_once),
+		cmocka_unit_test(serial_jobs_stay_apart_while_they_are_waited_for),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,7 +75,7 @@ struct job_queue {
 	size_t unfinished;
 	unsigned max_threads, thread_count;
 	pthread_t threads[MAX_THREADS];
-	bool closing, is_spare;
+	bool closing, is_spare, is_serial;
 };
 
 struct job_queue *job_queue_new(unsigned threads)
@@ -93,6 +93,13 @@ struct job_queue *job_queue_new_spare(unsigned threads)
 {
 	struct job_queue *queue = job_queue_new(MIN(threads, pool_thread_count() - 1));
 	queue->is_spare = true;
+	return queue;
+}
+
+struct job_queue *job_queue_new_serial(void)
+{
+	struct job_queue *queue = job_queue_new(1);
+	queue->is_serial = true;
 	return queue;
 }
 
@@ -159,8 +166,12 @@ void job_queue_add(struct job_queue *queue, void (*run)(void *context), void *co
 void job_queue_finish(struct job_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	for (run_waiting_jobs(queue); queue->unfinished; run_waiting_jobs(queue))
-		pthread_cond_wait(&queue->all_done, &queue->lock);
+	while (queue->unfinished) {
+		if (queue->first && !queue->is_serial)
+			run_waiting_jobs(queue);
+		else
+			pthread_cond_wait(&queue->all_done, &queue->lock);
+	}
 	pthread_mutex_unlock(&queue->lock);
 }
 

@@ -27,7 +27,7 @@ void keeper_init(struct keeper *keeper, const struct capture_options *options, s
 				   .root_device = root.st_dev,
 				   .quick_jobs = job_queue_new(1),
 				   .slow_jobs = job_queue_new(SLOW_THREADS),
-				   .look_ups = job_queue_new(1) };
+				   .look_ups = job_queue_new_serial() };
 	owner_enter(options->owner);
 	keeper->known = directory ? known_open(directory, options->write_cache) : -1;
 	owner_leave(options->owner);
