@@ -118,7 +118,8 @@ def test_it_ends_as_the_workload_did(box: Sandbox, script: str, status: int) -> 
 
 @pytest.mark.parametrize("words, message", [
     ("./nonesuch", "cannot run './nonesuch': No such file"), ("nonesuch", "cannot run 'nonesuch': No such file"),
-    ("./a", "Permission denied"), ("/", "Permission denied"), ("-g dwarf true", "use --call-graph dwarf")])
+    ("./a", "Permission denied"), ("/", "Permission denied"), ("-g dwarf true", "use --call-graph dwarf"),
+    ("-g dwarf,512 true", "use --call-graph dwarf,512"), ("dwarfish", "idperf: cannot run 'dwarfish'")])
 def test_a_program_that_cannot_run_leaves_earlier_recordings_alone(box: Sandbox, words: str, message: str) -> None:
     for name in "a", "a.old":
         (box / name).write_text(name)

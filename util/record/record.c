@@ -212,7 +212,9 @@ static struct error *prepare_workload(struct session *session, bool shares_stdou
 {
 	const char *program = session->options->command[0];
 	struct error *err = workload_prepare(&session->workload, session->options->command, shares_stdout);
-	if (err && (text_equal(program, "fp") || text_equal(program, "lbr") || starts_with(program, "dwarf")))
+	bool is_mode = text_equal(program, "fp") || text_equal(program, "lbr") || text_equal(program, "dwarf") ||
+		       starts_with(program, "dwarf,");
+	if (err && is_mode)
 		return error_wrap(err, "-g takes no mode, so use --call-graph %s", program);
 	return err;
 }
