@@ -44,6 +44,7 @@ DEFINE_FREEP(names);
 /* Starts loading, in the background, the binaries that frames have come to lie in since the last call. */
 void names_prefetch(struct names *names);
 
+/* Is another thread still at that? The answer varies from run to run, so no result may depend on it. */
 bool names_are_loading(struct names *names);
 
 /*
@@ -53,8 +54,7 @@ bool names_are_loading(struct names *names);
 void names_prefetch_lines(struct names *names, uint32_t binary, uint64_t offset);
 void names_finish_prefetching(struct names *names);
 
-/* Name some frames, or all so far, several binaries at a time. Otherwise frames are named one by one as they are used.
- */
+/* Name some frames, or all so far, several binaries at a time. Otherwise each is named when it is used. */
 void names_resolve(struct names *names, const uint32_t *frames, size_t count);
 void names_resolve_all(struct names *names);
 

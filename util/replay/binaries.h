@@ -1,6 +1,6 @@
 /*
  * binaries: the files behind a catalog's binaries, looked up and loaded on first need. Everything here is for the
- * replay's own thread, except binary_load().
+ * replay's own thread, except binary_load() and binary_load_ahead().
  */
 #pragma once
 
