@@ -84,7 +84,8 @@ typedef void record_visitor(void *context, const struct record *record);
 
 /*
  * Looks over all of a seekable recording without disturbing reader_next(), and shows `visit` each EVENT_UPDATE and
- * BUILD_ID record in file order. `span_ret` may be NULL, which spares decompression. Damage just ends the survey.
+ * BUILD_ID record in file order. With `span_ret` it also shows each COMM, FORK and EXIT; NULL spares decompression.
+ * Damage just ends the survey.
  */
 void reader_survey(struct reader *reader, record_visitor *visit, void *context, struct time_span *span_ret);
 

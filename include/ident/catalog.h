@@ -89,7 +89,8 @@ const struct identity *catalog_identity(const struct catalog *catalog, uint32_t 
 
 /*
  * All that the recording says of a binary, for a look-up. If records yet unread may add to it (a fingerprint, a late
- * id, the last time), a seekable recording is surveyed, once. `origin_ret` is as exact as this binary needs.
+ * id, the last time, its process's end), a seekable recording is surveyed. `origin_ret` is as exact as this
+ * binary needs.
  */
 const struct identity *catalog_complete(struct catalog *catalog, uint32_t binary, struct origin *origin_ret);
 

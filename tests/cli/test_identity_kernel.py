@@ -186,6 +186,16 @@ def test_a_jit_map_counts_only_if_written_while_its_process_lived(jit: Sandbox, 
         assert " ran" not in result.stdout and reason in result.stderr
 
 
+@pytest.mark.parametrize("options", [[], ["-z"]])
+def test_script_looks_ahead_for_the_end_of_a_jit_process(jit: Sandbox, reference_perf: str, options: list[str]) -> None:
+    jit.record(*options, "./jit", WRITE_MAP, tool=reference_perf)
+    # With this filter, the first sample is named before the replay has come to the exit.
+    assert " ran" in jit.idperf("script", "--symbols", "ran").stdout
+    later = map_of(jit).stat().st_mtime + 100
+    os.utime(map_of(jit), (later, later))
+    assert " ran" not in jit.idperf("script", "--symbols", "ran").stdout
+
+
 def test_a_jit_map_may_be_written_after_the_recording_and_then_cached(jit: Sandbox, reference_perf: str) -> None:
     process = jit.start("./jit", "echo ready", "forever")
     assert process.stdout and process.stdout.readline()

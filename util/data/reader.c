@@ -224,6 +224,9 @@ static void survey_stream(struct stream *stream, struct survey *survey)
 			/* A time of 0 wraps around to the largest number, and so is never the first. */
 			span->first = MIN(span->first - 1, record->time - 1) + 1;
 			span->last = MAX(span->last, record->time);
+			if (survey->visit &&
+			    (record->type == RECORD_COMM || record->type == RECORD_FORK || record->type == RECORD_EXIT))
+				survey->visit(survey->context, record);
 		}
 		survey->records_left -= MIN(survey->records_left, batch.count);
 	}

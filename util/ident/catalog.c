@@ -1,5 +1,6 @@
 #include "ident/catalog.h"
 
+#include "lifetimes.h"
 #include "testimony.h"
 
 #include <elf.h>
@@ -47,7 +48,8 @@ struct catalog {
 	uint32_t kernel; /* the host's, or NO_INDEX */
 	struct time_span seen; /* of the records fed */
 	struct time_span span; /* of all records, with `span_known` */
-	bool span_known, all_notes_read, finished;
+	struct lifetimes lifetimes; /* of all processes, with `lifetimes_known` */
+	bool span_known, lifetimes_known, all_notes_read, finished;
 	struct origin origin;
 	struct origin_evidence origin_basis; /* what `origin` was deduced from */
 	bool origin_known;
@@ -103,6 +105,7 @@ void catalog_free(struct catalog *catalog)
 	if (!catalog)
 		return;
 	testimony_release(&catalog->testimony);
+	lifetimes_release(&catalog->lifetimes);
 	arena_release(&catalog->arena);
 	VEC_RELEASE(&catalog->binaries);
 	index_table_release(&catalog->table);
@@ -421,6 +424,29 @@ bool catalog_is_complete(const struct catalog *catalog, uint32_t binary)
 	return !wants.notes && !wants.span && (identity->kind != BINARY_JIT || catalog->finished);
 }
 
+static void take_record_and_lifetime(void *context, const struct record *record)
+{
+	struct catalog *catalog = context;
+	take_record(catalog, record);
+	lifetimes_add(&catalog->lifetimes, record);
+}
+
+/* A JIT map that was written after its process had ended is another's, so the end must be known ahead. */
+static void foresee_end(struct catalog *catalog, struct identity *identity)
+{
+	if (!catalog->lifetimes_known) {
+		struct time_span span;
+		reader_survey(catalog->reader, take_record_and_lifetime, catalog, &span);
+		lifetimes_finish(&catalog->lifetimes);
+		if (!catalog->span_known)
+			catalog->span = span;
+		catalog->span_known = catalog->lifetimes_known = catalog->all_notes_read = true;
+	}
+	struct life_end end = lifetimes_end_of(&catalog->lifetimes, identity->pid, identity->process_start);
+	identity->exit_time = end.exit_time;
+	identity->process_end = end.next_start;
+}
+
 static void survey_if_needed(struct catalog *catalog, const struct identity *identity)
 {
 	struct wants wants = still_wanted(catalog, identity);
@@ -454,6 +480,10 @@ static void update_origin(struct catalog *catalog)
 
 const struct identity *catalog_complete(struct catalog *catalog, uint32_t binary, struct origin *origin_ret)
 {
+	struct identity *identity = &catalog->binaries.items[binary]->identity;
+	if (identity->kind == BINARY_JIT && !identity->process_end && !catalog->finished &&
+	    catalog->recording->seekable)
+		foresee_end(catalog, identity);
 	survey_if_needed(catalog, catalog_identity(catalog, binary));
 	update_origin(catalog);
 	*origin_ret = catalog->origin;
