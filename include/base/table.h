@@ -85,6 +85,8 @@ RETURNS_NONNULL uint64_t *u64_map_ensure(struct u64_map *map, uint64_t key, uint
 void u64_map_remove(struct u64_map *map, uint64_t key);
 void u64_map_release(struct u64_map *map);
 
+enum { STRING_POOL_MANY = 32 }; /* at a time */
+
 struct pooled_string {
 	const char *text;
 	size_t length;
@@ -98,6 +100,9 @@ struct string_pool {
 };
 
 uint32_t string_pool_add(struct string_pool *pool, const void *bytes, size_t length);
+/* Adds up to STRING_POOL_MANY strings that lie one after another, and is quicker than adding each in a large pool. */
+void string_pool_add_many(struct string_pool *pool, const void *bytes, const size_t *lengths, size_t count,
+			  uint32_t *numbers_ret);
 /* The number of a string added earlier, or NO_INDEX. */
 uint32_t string_pool_find(const struct string_pool *pool, const void *bytes, size_t length);
 /* The pool's one copy of `text`: equal strings give equal pointers. */

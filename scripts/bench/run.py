@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Callable, Optional, Sequence
 
 from measure import Cost, format_seconds, measure, run_once, seconds_to_screen
-from workloads import BIG, BUILD, CHURN, DEEP, DWARF, GO, SHAPES, Workload
+from workloads import BIG, BUILD, CHURN, DEEP, DWARF, GO, PROGRAMS, SHAPES, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = [DEEP, BUILD, CHURN, DWARF]
@@ -122,15 +122,14 @@ class Bench:
     def compare(self, job: Job, path: Path) -> tuple[Cost, Cost]:
         return self.time_perf(job.theirs or job.ours, path), self.time(self.idperf, job.ours, path)
 
-    def reading(self, title: str, scale: float) -> None:
+    def reading(self, title: str, scale: float, workloads: list[Workload]) -> None:
         jobs = [job for job in JOBS if self.wants(f"{title} {job.ours}")]
-        if not jobs:
+        if not jobs or not workloads:
             return
-        # The large C++ program stays out of the mean: perf is so slow on it that it would hide the others.
-        workloads = [*WORKLOADS, BIG] if scale == 1 else WORKLOADS
         paths = [self.recording(workload, scale) for workload in workloads]
         names = [f"{workload.name} ({path.stat().st_size / 2**20:.3g} MB)" for workload, path in zip(workloads, paths)]
-        count = len(WORKLOADS)
+        # The large C++ program stays out of the mean: perf is so slow on it that it would hide the others.
+        count = len(workloads) - (BIG in workloads)
         print_heading(f"{title} recordings", "Command", "Target", "Mean", *names)
         for job in jobs:
             pairs = [self.compare(job, path) for path in paths]
@@ -172,7 +171,7 @@ class Bench:
                       "LOST records")
         for workload, scale in (DEEP, 0.05), (DEEP, 0.25), (CHURN, 0.25):
             # In turns, so that a slow spell of the machine falls on both.
-            rounds = [[self.record_costs(tool, workload, scale) for tool in (self.perf, self.idperf)] for _ in range(3)]
+            rounds = [[self.record_costs(tool, workload, scale) for tool in (self.perf, self.idperf)] for _ in range(5)]
             medians = [[statistics.median(costs[tool][column] for costs in rounds) for tool in (0, 1)]
                        for column in range(4)]
             print_row(f"{workload.name} x {scale}", *(" / ".join(map(format_seconds, pair)) for pair in medians[:3]),
@@ -239,8 +238,12 @@ class Bench:
         self.pair("`version`", "under 3 ms", [self.perf, "version"], [self.idperf, "version"])
 
     def run(self) -> None:
-        self.reading("Large", 1)
-        self.reading("Small", SMALL)
+        self.reading("Large", 1, [*WORKLOADS, BIG])
+        self.reading("Small", SMALL, WORKLOADS)
+        self.reading("Other programs'", 1, [workload for program, workload in PROGRAMS.items() if shutil.which(program)])
+        for program in PROGRAMS:
+            if not shutil.which(program) and self.wants("Other programs'"):
+                print(f"\n{program} is skipped: it is not installed")
         if self.wants("shapes"):
             self.shapes()
         if self.wants("modes"):

@@ -51,6 +51,15 @@ while time.process_time() < end:
     fib(18)
 """
 
+NODE_SOURCE = """
+const zlib = require("zlib"), end = Date.now() + 1000 * process.argv[1];
+while (Date.now() < end) {
+	const rows = Array.from({ length: 5000 }, (_, index) => ({ key: index * 7919 % 5000, text: "row " + index }));
+	const text = JSON.stringify(rows.sort((a, b) => a.key - b.key));
+	JSON.parse(zlib.inflateSync(zlib.deflateSync(text)).toString().replace(/row (\\d+)/g, "$1 row"));
+}
+"""
+
 CROWD_SOURCE = """
 #include <fcntl.h>
 #include <pthread.h>
@@ -174,6 +183,15 @@ def go_command(folder: Path, scale: float) -> list[str]:
     return ["env", f"GOCACHE={folder / 'go-cache'}", "go", "build", "-a", "fmt"]
 
 
+def node_command(folder: Path, scale: float) -> list[str]:
+    return ["node", "-e", NODE_SOURCE, str(10 * scale)]
+
+
+def gdb_command(folder: Path, scale: float) -> list[str]:
+    reading = "gdb -nx -batch -readnow -ex 'info functions' -ex 'info types' /usr/bin/python3"
+    return ["sh", "-c", f"for i in $(seq {int(3 * scale)}); do {reading}; done >/dev/null"]
+
+
 def crowd_command(folder: Path, kind: str, count: float) -> list[str]:
     (folder / "crowd.c").write_text(CROWD_SOURCE)
     subprocess.run(["gcc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "crowd.c", "-o", "crowd"], cwd=folder,
@@ -208,6 +226,12 @@ DWARF = Workload("dwarf", "-F 2000 --call-graph dwarf", dwarf_command)
 BIG = Workload("big", "-F 10000 -g", big_command)
 
 GO = Workload("go", "-F 5000 -g --sample-cpu", go_command)
+# Each needs the program of its name.
+PROGRAMS = {
+    "go": Workload("go-long", "-F 20000 -g", lambda folder, scale: [*go_command(folder, scale), "net/http"]),
+    "node": Workload("node", "-F 20000 -g", node_command),
+    "gdb": Workload("gdb", "-F 20000 -g", gdb_command),
+}
 SHAPES = [
     Workload("go-pipe", GO.flags, go_command, piped=True),
     Workload("go-zstd", f"{GO.flags} -z", go_command),

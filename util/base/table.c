@@ -116,9 +116,8 @@ uint32_t string_pool_find(const struct string_pool *pool, const void *bytes, siz
 	return find_string(pool, hash_bytes(bytes, length), bytes, length);
 }
 
-uint32_t string_pool_add(struct string_pool *pool, const void *bytes, size_t length)
+static uint32_t add_string(struct string_pool *pool, uint64_t hash, const void *bytes, size_t length)
 {
-	uint64_t hash = hash_bytes(bytes, length);
 	uint32_t index = find_string(pool, hash, bytes, length);
 	if (index == NO_INDEX) {
 		index = (uint32_t)pool->strings.count;
@@ -126,6 +125,36 @@ uint32_t string_pool_add(struct string_pool *pool, const void *bytes, size_t len
 		index_table_add(&pool->table, hash, index);
 	}
 	return index;
+}
+
+uint32_t string_pool_add(struct string_pool *pool, const void *bytes, size_t length)
+{
+	return add_string(pool, hash_bytes(bytes, length), bytes, length);
+}
+
+/* Each loop asks for the memory that the next one reads. */
+void string_pool_add_many(struct string_pool *pool, const void *bytes, const size_t *lengths, size_t count,
+			  uint32_t *numbers_ret)
+{
+	uint64_t hashes[STRING_POOL_MANY];
+	const char *next = bytes;
+	for (size_t i = 0; i < count; next += lengths[i++])
+		index_table_prefetch(&pool->table, hashes[i] = hash_bytes(next, lengths[i]));
+	for (size_t i = 0; i < count; i++) {
+		numbers_ret[i] = index_table_first(&pool->table, hashes[i]);
+		if (numbers_ret[i] != NO_INDEX)
+			prefetch(&pool->strings.items[numbers_ret[i]]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (numbers_ret[i] != NO_INDEX) {
+			const struct pooled_string *likely = &pool->strings.items[numbers_ret[i]];
+			prefetch(likely->text);
+			prefetch(likely->text + likely->length);
+		}
+	}
+	next = bytes;
+	for (size_t i = 0; i < count; next += lengths[i++])
+		numbers_ret[i] = add_string(pool, hashes[i], next, lengths[i]);
 }
 
 const char *string_pool_intern(struct string_pool *pool, const char *text)

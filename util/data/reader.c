@@ -235,6 +235,8 @@ static void survey_stream(struct stream *stream, struct survey *survey)
 static void survey_files(struct reader *reader, struct survey survey)
 {
 	CLEANUP(block_pool_release) struct block_pool pool = { 0 };
+	if (survey.records_left == UINT64_MAX)
+		block_pool_start_pager(&pool);
 	for (size_t i = 0; reader->recording.seekable && i < reader->input.files.count; i++) {
 		CLEANUP(stream_release) struct stream stream = input_stream(&reader->input, i, &pool, &reader->decoder);
 		survey_stream(&stream, &survey);

@@ -22,6 +22,13 @@ struct cached_frame {
 	uint32_t frame;
 };
 
+/* A frame of the present stack that the cache did not have. */
+struct missed_frame {
+	uint32_t position;
+	uint8_t mode; /* enum frame_mode */
+	bool is_return_address;
+};
+
 /* A copy, since a space's own may move. */
 struct cached_mapping {
 	struct mapping mapping;
@@ -55,6 +62,7 @@ struct replay {
 	size_t leaves_asked; /* during this batch of records */
 	VEC(uint32_t) stack; /* what replay_stack() returned last */
 	VEC(uint64_t) stack_addresses;
+	VEC(struct missed_frame) misses;
 	struct unwound_frame *unwound;
 
 	VEC(struct binary_hits) hits; /* by binary */

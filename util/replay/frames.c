@@ -128,12 +128,17 @@ void replay_fetch_ahead(struct replay *replay, const struct record *record)
 		    frame_in(mapping, (struct stack_address){ start.ip, thread ? FRAME_USER : FRAME_KERNEL, false }));
 }
 
+static inline uint32_t cache_tag(const struct replay *replay, struct stack_address at)
+{
+	return (at.mode == FRAME_USER ? replay->process->version : replay->machine.host.version) * 2 +
+	       at.is_return_address;
+}
+
 static inline uint32_t frame_of(struct replay *replay, uint64_t time, struct stack_address at)
 {
 	if (UNLIKELY(at.mode > FRAME_KERNEL))
 		return resolve(replay, time, at, NULL, 0);
-	uint32_t version = at.mode == FRAME_USER ? replay->process->version : replay->machine.host.version;
-	uint32_t tag = version * 2 + at.is_return_address;
+	uint32_t tag = cache_tag(replay, at);
 	struct cached_frame *slot = cache_slot(replay, at.address, tag);
 	if (LIKELY(slot->address == at.address && slot->tag == tag))
 		return slot->frame;
@@ -166,16 +171,44 @@ uint32_t replay_frame_at(struct replay *replay, const struct replay_sample *samp
 
 struct stack_builder {
 	struct replay *replay;
-	uint64_t time;
-	uint32_t *next;
-	uint64_t *next_address;
+	uint32_t depth;
+	struct missed_frame *next_miss;
 };
 
+/* It has no branch on what the cache holds, so the processor reads the slots of a whole stack at once. */
 static inline void add_frame(void *context, struct stack_address at)
 {
 	struct stack_builder *builder = context;
-	*builder->next_address++ = at.address;
-	*builder->next++ = frame_of(builder->replay, builder->time, at);
+	struct replay *replay = builder->replay;
+	uint32_t tag = cache_tag(replay, at);
+	const struct cached_frame *slot = cache_slot(replay, at.address, tag);
+	replay->stack_addresses.items[builder->depth] = at.address;
+	replay->stack.items[builder->depth] = slot->frame;
+	*builder->next_miss = (struct missed_frame){ builder->depth++, at.mode, at.is_return_address };
+	builder->next_miss += (slot->address != at.address) | (slot->tag != tag) | (at.mode > FRAME_KERNEL);
+}
+
+static struct stack_address address_of_miss(const struct replay *replay, const struct missed_frame *miss)
+{
+	return (struct stack_address){ replay->stack_addresses.items[miss->position], miss->mode,
+				       miss->is_return_address };
+}
+
+/* Their places in the table, and then the frames there, are asked for together. */
+static void fetch_misses(struct replay *replay, const struct missed_frame *misses, size_t count)
+{
+	uint32_t hashes[FETCH_DISTANCE];
+	count = MIN(count, ARRAY_SIZE(hashes));
+	for (size_t i = 0; i < count; i++) {
+		struct stack_address at = address_of_miss(replay, &misses[i]);
+		hashes[i] = (uint32_t)hash_frame(frame_in(replay_find_code(replay, at.address, at.mode), at));
+		index_table_prefetch(&replay->frame_table, hashes[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t frame = index_table_first(&replay->frame_table, hashes[i]);
+		if (frame != NO_INDEX)
+			prefetch(&replay->frames.items[frame]);
+	}
 }
 
 struct stack replay_stack(struct replay *replay, const struct replay_sample *sample)
@@ -183,10 +216,16 @@ struct stack replay_stack(struct replay *replay, const struct replay_sample *sam
 	size_t room = (size_t)sample->fields.chain_length + 1 + MAX_UNWOUND_FRAMES;
 	VEC_RESERVE(&replay->stack, room);
 	VEC_RESERVE(&replay->stack_addresses, room);
-	struct stack_builder builder = { replay, sample->fields.time, replay->stack.items,
-					 replay->stack_addresses.items };
+	VEC_RESERVE(&replay->misses, room);
+	struct stack_builder builder = { replay, 0, replay->misses.items };
 	walk_stack(replay, sample, add_frame, &builder);
-	return (struct stack){ replay->stack.items, (uint32_t)(builder.next - replay->stack.items) };
+	size_t count = (size_t)(builder.next_miss - replay->misses.items);
+	if (count > 1 && replay->frames.count > FRAME_CACHE_SIZE / 2)
+		fetch_misses(replay, replay->misses.items, count);
+	for (const struct missed_frame *miss = replay->misses.items; miss < builder.next_miss; miss++)
+		replay->stack.items[miss->position] =
+			frame_of(replay, sample->fields.time, address_of_miss(replay, miss));
+	return (struct stack){ replay->stack.items, builder.depth };
 }
 
 const uint64_t *replay_stack_addresses(const struct replay *replay)

@@ -52,6 +52,7 @@ void replay_free(struct replay *replay)
 	free(replay->frame_cache);
 	VEC_RELEASE(&replay->stack);
 	VEC_RELEASE(&replay->stack_addresses);
+	VEC_RELEASE(&replay->misses);
 	free(replay->unwound);
 	VEC_RELEASE(&replay->hits);
 	free(replay);

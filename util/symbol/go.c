@@ -1,5 +1,7 @@
 #include "go.h"
 
+#include "base/keyed.h"
+
 static const uint32_t magic_1_18 = 0xfffffff0, magic_1_20 = 0xfffffff1;
 
 enum {
@@ -15,6 +17,18 @@ enum {
 	MODULE_WORDS,
 };
 
+struct step {
+	uint64_t end; /* of the code that has this value, from the function's start */
+	uint32_t value;
+};
+
+/* As much of one table by address as has been read. Look-ups come in order, and inlined calls lead back and forth. */
+struct steps {
+	uint32_t offset; /* of the table; 0 for none */
+	struct cursor rest;
+	VEC(struct step) read;
+};
+
 struct go_table {
 	const struct elf_file *object;
 	bool from_1_20;
@@ -23,6 +37,7 @@ struct go_table {
 	uint64_t address, names_address, text;
 	struct cursor names, unit_files, files, values, functions;
 	struct cursor function_data; /* empty without the moduledata, and then there are no inlined calls */
+	struct steps recent_files, recent_lines, recent_inlines;
 };
 
 struct go_function {
@@ -171,6 +186,11 @@ struct go_table *go_table_new(const struct elf_file *object)
 
 void go_table_free(struct go_table *table)
 {
+	if (!table)
+		return;
+	VEC_RELEASE(&table->recent_files.read);
+	VEC_RELEASE(&table->recent_lines.read);
+	VEC_RELEASE(&table->recent_inlines.read);
 	free(table);
 }
 
@@ -217,38 +237,45 @@ void go_table_add_symbols(const struct go_table *table, struct symtab *symbols)
 }
 
 struct place {
-	const struct go_table *table;
+	struct go_table *table;
 	struct go_function function;
 	uint64_t distance; /* from the function's start */
-	size_t allowance; /* how many more changes one look-up may read */
 };
 
 /* A table is a run of changes to a value that starts at -1 (UINT32_MAX), each with the code that it holds for. */
-static uint32_t value_at(struct place *place, uint32_t offset)
+static uint32_t value_at(const struct place *place, struct steps *steps, uint32_t offset)
 {
 	const struct go_table *table = place->table;
-	struct cursor changes = skip(table->values, offset);
-	uint32_t value = UINT32_MAX;
-	for (uint64_t covered = 0; offset && place->allowance; place->allowance--) {
-		uint32_t change = (uint32_t)cursor_uleb(&changes);
-		uint64_t size = cursor_uleb(&changes) * table->instruction_size;
-		if (changes.overrun || (!change && covered))
-			break;
-		value += change & 1 ? ~(change >> 1) : change >> 1;
-		covered += size;
-		if (place->distance < covered)
-			return value;
+	if (steps->offset != offset) {
+		steps->offset = offset;
+		steps->rest = offset ? skip(table->values, offset) : (struct cursor){ 0 };
+		steps->read.count = 0;
 	}
-	return UINT32_MAX;
+	struct step last =
+		steps->read.count ? steps->read.items[steps->read.count - 1] : (struct step){ 0, UINT32_MAX };
+	while (last.end <= place->distance && cursor_left(&steps->rest) && steps->read.count < MAX_CHANGES) {
+		uint32_t change = (uint32_t)cursor_uleb(&steps->rest);
+		uint32_t size = (uint32_t)cursor_uleb(&steps->rest);
+		if (steps->rest.overrun || (!change && last.end)) {
+			steps->rest = (struct cursor){ 0 };
+			break;
+		}
+		last.value += change & 1 ? ~(change >> 1) : change >> 1;
+		last.end += (uint64_t)size * table->instruction_size;
+		VEC_PUSH(&steps->read, last);
+	}
+	size_t passed = KEYED_RANK(&steps->read, place->distance);
+	return passed < steps->read.count ? steps->read.items[passed].value : UINT32_MAX;
 }
 
-static struct source_frame frame_at(struct place *place, enum source_detail detail)
+static struct source_frame frame_at(const struct place *place, enum source_detail detail)
 {
-	const struct go_table *table = place->table;
+	struct go_table *table = place->table;
 	const struct go_function *function = &place->function;
 	struct source_frame frame = { .function = string_at(table->names, function->name) };
-	uint32_t file = detail == SOURCE_LINES ? value_at(place, function->file_table) : UINT32_MAX;
-	uint32_t line = file != UINT32_MAX ? value_at(place, function->line_table) : UINT32_MAX;
+	uint32_t file =
+		detail == SOURCE_LINES ? value_at(place, &table->recent_files, function->file_table) : UINT32_MAX;
+	uint32_t line = file != UINT32_MAX ? value_at(place, &table->recent_lines, function->line_table) : UINT32_MAX;
 	if (line != UINT32_MAX) {
 		frame.file = string_at(table->files, u32_at(table->unit_files, (uint64_t)function->first_file + file));
 		frame.line = line;
@@ -272,11 +299,11 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
 	return true;
 }
 
-size_t go_table_frames(const struct go_table *table, struct source_query query)
+size_t go_table_frames(struct go_table *table, struct source_query query)
 {
 	/* The words of a node of the inline tree. Its caller's place is the one after its name. */
 	enum { NODE_WORDS_1_18 = 5, NAME_1_18 = 3, NODE_WORDS_1_20 = 4, NAME_1_20 = 1 };
-	struct place place = { .table = table, .allowance = MAX_CHANGES };
+	struct place place = { .table = table };
 	const struct go_function *function = &place.function;
 	if (!find_function(table, query.address, &place.function))
 		return 0;
@@ -284,9 +311,7 @@ size_t go_table_frames(const struct go_table *table, struct source_query query)
 	size_t count = 0;
 	for (size_t depth = 0; depth < MAX_INLINE_DEPTH; depth++) {
 		query.frames[count] = frame_at(&place, query.detail);
-		uint64_t node = value_at(&place, function->inline_table);
-		if (!place.allowance)
-			break;
+		uint64_t node = value_at(&place, &table->recent_inlines, function->inline_table);
 		if (node == UINT32_MAX || !cursor_left(&function->inline_tree))
 			return count + 1;
 		uint64_t name =

@@ -12,4 +12,4 @@ struct go_table *go_table_new(const struct elf_file *object);
 void go_table_free(struct go_table *table);
 
 void go_table_add_symbols(const struct go_table *table, struct symtab *symbols);
-size_t go_table_frames(const struct go_table *table, struct source_query query);
+size_t go_table_frames(struct go_table *table, struct source_query query);

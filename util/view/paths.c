@@ -22,7 +22,10 @@ struct adder {
 	struct known_stack *stacks;
 	uint32_t *label_of_function; /* plus one */
 	struct u64_map unnamed_labels, command_labels; /* by binary, and by the name's address */
-	VEC(uint32_t) sequence;
+	/* Paths are numbered several at a time. */
+	VEC(uint32_t) sequence; /* the labels of those that wait, one after another */
+	size_t path_start; /* in `sequence`, of the one being made */
+	size_t waiting_count, waiting_sizes[STRING_POOL_MANY], waiting_weights[STRING_POOL_MANY];
 	struct arena arena;
 };
 
@@ -134,7 +137,7 @@ static inline void append_frame(struct adder *adder, const struct frame_labels *
 	VEC_RESERVE(&adder->sequence, (size_t)frame->count * repeats);
 	uint32_t *next = adder->sequence.items + adder->sequence.count;
 	if (frame->is_gap)
-		repeats = !adder->sequence.count || next[-1] != frame->outermost;
+		repeats = adder->sequence.count == adder->path_start || next[-1] != frame->outermost;
 	for (; repeats; repeats--) {
 		*next++ = frame->outermost;
 		for (uint32_t inner = 1; inner < frame->count; inner++)
@@ -143,14 +146,30 @@ static inline void append_frame(struct adder *adder, const struct frame_labels *
 	adder->sequence.count = (size_t)(next - adder->sequence.items);
 }
 
-static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
+static void number_waiting_paths(struct adder *adder)
+{
+	uint32_t numbers[STRING_POOL_MANY];
+	string_pool_add_many(&adder->paths->sequences, adder->sequence.items, adder->waiting_sizes,
+			     adder->waiting_count, numbers);
+	for (size_t i = 0; i < adder->waiting_count; i++) {
+		struct path_weight *weight = &adder->paths->weights.items[adder->waiting_weights[i]];
+		weight->path = numbers[i];
+		struct known_stack *known = &adder->stacks[weight->entry->stack];
+		known->command = adder->paths->from_command ? command_label(adder, weight->entry->task) : NO_INDEX;
+		known->path_plus_one = numbers[i] + 1;
+	}
+	adder->waiting_count = adder->sequence.count = 0;
+}
+
+static void add_weight(struct adder *adder, const struct profile_entry *entry)
 {
 	struct known_stack *known = &adder->stacks[entry->stack];
 	uint32_t command = adder->paths->from_command ? command_label(adder, entry->task) : NO_INDEX;
+	VEC_PUSH(&adder->paths->weights, { known->path_plus_one - 1, adder->paths->side_count, entry });
 	if (known->path_plus_one && known->command == command)
-		return known->path_plus_one - 1;
+		return;
 
-	adder->sequence.count = 0;
+	adder->path_start = adder->sequence.count;
 	if (command != NO_INDEX)
 		VEC_PUSH(&adder->sequence, command);
 	struct stack stack = profile_stack(adder->profile, entry);
@@ -165,12 +184,14 @@ static uint32_t path_of(struct adder *adder, const struct profile_entry *entry)
 		i -= repeats - 1;
 		append_frame(adder, frame, repeats);
 	}
+	known->samples = 0;
+	size_t length = adder->sequence.count - adder->path_start;
 	if (adder->paths->from_leaf)
-		reverse(adder->sequence.items, adder->sequence.count);
-	uint32_t path = string_pool_add(&adder->paths->sequences, adder->sequence.items,
-					adder->sequence.count * sizeof(uint32_t));
-	*known = (struct known_stack){ 0, command, path + 1 };
-	return path;
+		reverse(adder->sequence.items + adder->path_start, length);
+	adder->waiting_sizes[adder->waiting_count] = length * sizeof(uint32_t);
+	adder->waiting_weights[adder->waiting_count++] = adder->paths->weights.count - 1;
+	if (adder->waiting_count == STRING_POOL_MANY)
+		number_waiting_paths(adder);
 }
 
 static void note_hottest_places(const struct adder *adder)
@@ -200,9 +221,11 @@ static void fetch_ahead(const struct adder *adder, size_t index)
 	prefetch(&adder->stacks[entry[3 * STEP].stack]);
 	if (adder->stacks[entry[2 * STEP].stack].path_plus_one)
 		return;
-	prefetch(profile_stack(profile, &entry[2 * STEP]).frames);
+	struct stack later = profile_stack(profile, &entry[2 * STEP]);
+	prefetch(later.frames);
+	prefetch(later.frames + later.depth);
 	struct stack stack = profile_stack(profile, &entry[STEP]);
-	for (uint32_t i = 0; i < MIN(stack.depth, STEP); i++)
+	for (uint32_t i = 0; i < MIN(stack.depth, 3 * STEP); i++)
 		prefetch(&adder->frames[stack.frames[i]]);
 }
 
@@ -226,8 +249,9 @@ void paths_add(struct paths *paths, const struct profile *profile, uint32_t even
 	VEC_FOR_EACH (entry, &profile->entries) {
 		fetch_ahead(&adder, (size_t)(entry - profile->entries.items));
 		if (is_wanted(entry, event))
-			VEC_PUSH(&paths->weights, { path_of(&adder, entry), paths->side_count, entry });
+			add_weight(&adder, entry);
 	}
+	number_waiting_paths(&adder);
 	note_hottest_places(&adder);
 	paths->side_count++;
 

@@ -2,9 +2,12 @@
 #include "assets.h"
 #include "tree.h"
 
+#include "base/keyed.h"
+
 /* The entries of one thread and event that end at one node. */
 struct sum {
-	uint32_t node, thread, event, side;
+	uint64_t place; /* the thread in the upper half, and the node */
+	uint64_t column; /* twice the event, plus the side */
 	uint64_t samples, period;
 };
 
@@ -64,39 +67,52 @@ static void put_nodes(struct page *page)
 	outbuf_char(page->out, ']');
 }
 
+/* They are of one place, and in order of column. */
+static void put_sums(struct outbuf *out, const struct sum *sums, size_t count, bool first)
+{
+	for (size_t i = 0; i < count; first = false) {
+		struct sum sum = sums[i];
+		while (++i < count && sums[i].column == sum.column) {
+			sum.samples += sums[i].samples;
+			sum.period += sums[i].period;
+		}
+		put_numbers(out, first,
+			    (uint64_t[]){ (uint32_t)sum.place, sum.place >> 32, sum.column, sum.samples, sum.period },
+			    5);
+	}
+}
+
+static int compare_columns(const void *left, const void *right)
+{
+	return COMPARE(((const struct sum *)left)->column, ((const struct sum *)right)->column);
+}
+
+/* Sorting brings together what is to be summed, and is quicker than a table that outgrows the processor's caches. */
 static void put_weights(struct page *page)
 {
 	VEC(struct sum) sums = { 0 };
-	VEC_RESERVE(&sums, page->tree.nodes.count);
-	CLEANUP(index_table_release) struct index_table table = { 0 };
+	VEC_RESERVE(&sums, page->tree.paths.weights.count);
 	VEC_FOR_EACH (weight, &page->tree.paths.weights) {
-		struct sum key = { .node = page->tree.node_of_path[weight->path],
-				   .event = flame_tree_event(&page->tree, weight),
-				   .side = weight->side };
-		if (key.event == NO_INDEX)
+		uint64_t event = flame_tree_event(&page->tree, weight), thread = 0;
+		if (event == NO_INDEX)
 			continue;
-		if (key.side == SIDE_PROFILE)
-			key.thread = (uint32_t)*u64_map_ensure(&page->thread_of_task, weight->entry->task,
-							       page->thread_of_task.entries.count);
-		uint64_t hash = hash_bytes(&key, offsetof(struct sum, samples));
-		struct sum *sum = NULL;
-		INDEX_TABLE_FOR_EACH (index, &table, hash)
-			if (memcmp(&sums.items[index], &key, offsetof(struct sum, samples)) == 0)
-				sum = &sums.items[index];
-		if (!sum) {
-			index_table_add(&table, hash, (uint32_t)sums.count);
-			sum = VEC_ADD(&sums);
-			*sum = key;
-		}
-		sum->samples += weight->entry->samples;
-		sum->period += weight->entry->period;
+		if (weight->side == SIDE_PROFILE)
+			thread = *u64_map_ensure(&page->thread_of_task, weight->entry->task,
+						 page->thread_of_task.entries.count);
+		VEC_PUSH(&sums, { thread << 32 | page->tree.node_of_path[weight->path], event * 2 + weight->side,
+				  weight->entry->samples, weight->entry->period });
 	}
+	KEYED_SORT(&sums);
 	outbuf_string(page->out, ",\n\"weights\":[");
-	VEC_FOR_EACH (sum, &sums)
-		put_numbers(
-			page->out, sum == sums.items,
-			(uint64_t[]){ sum->node, sum->thread, sum->event * 2 + sum->side, sum->samples, sum->period },
-			5);
+	for (size_t start = 0, end; start < sums.count; start = end) {
+		struct sum *group = &sums.items[start];
+		bool mixed = false;
+		for (end = start + 1; end < sums.count && sums.items[end].place == group->place; end++)
+			mixed |= sums.items[end].column != group->column;
+		if (mixed)
+			qsort(group, end - start, sizeof(*group), compare_columns);
+		put_sums(page->out, group, end - start, !start);
+	}
 	outbuf_char(page->out, ']');
 	VEC_RELEASE(&sums);
 }

@@ -3,6 +3,7 @@
 enum {
 	NODE_BUDGET = 250000, /* keeps a page to a few megabytes */
 	WIDTH_CLASSES = 64,
+	MEMBERS_AHEAD = 24,
 };
 
 struct member {
@@ -54,7 +55,11 @@ static void forget_children(struct builder *builder)
 static void split(struct builder *builder, const struct group *group)
 {
 	struct member *members = builder->members + group->first;
+	for (uint32_t i = 0; i < MIN(group->count, MEMBERS_AHEAD); i++)
+		prefetch(members[i].path.labels + group->depth);
 	for (struct member *member = members; member < members + group->count; member++) {
+		if (members + group->count - member > MEMBERS_AHEAD)
+			prefetch(member[MEMBERS_AHEAD].path.labels + group->depth);
 		member->next_label = member->path.length > group->depth ? member->path.labels[group->depth] : NO_INDEX;
 		if (member->next_label == NO_INDEX) {
 			builder->tree->node_of_path[member->index] = group->node;
