@@ -194,6 +194,8 @@ def test_script_looks_ahead_for_the_end_of_a_jit_process(jit: Sandbox, reference
     later = map_of(jit).stat().st_mtime + 100
     os.utime(map_of(jit), (later, later))
     assert " ran" not in jit.idperf("script", "--symbols", "ran").stdout
+    piped = jit.shell("cat perf.data | idperf script --symbols ran")
+    assert " ran" not in piped.stdout or "unverified" in piped.stderr
 
 
 def test_a_jit_map_may_be_written_after_the_recording_and_then_cached(jit: Sandbox, reference_perf: str) -> None:

@@ -84,6 +84,24 @@ def test_bpf_programs_are_named_while_they_are_loaded(box: Sandbox) -> None:
         "bpf_prog_1_first+0x8", "[unknown]", "bpf_prog_2_second+0x8"]
 
 
+def test_a_module_whose_size_reaches_over_a_bpf_program_leaves_it_its_name(box: Sandbox) -> None:
+    def ksymbol(address: int, size: int, removed: int, name: str) -> None:
+        made.add_kernel(Type.KSYMBOL, made.pack("QIHH", address, size, 1, removed) + terminated(name), 1)
+
+    def sample_both() -> None:
+        made.sample(1, module + 8, mode=KERNEL).sample(1, program + 8, mode=KERNEL)
+
+    made, module = Recording(), KERNEL_TEXT + (1 << 30)
+    program = module + 2 * PAGE
+    ksymbol(program, 64, 0, "bpf_prog_1_near")
+    made.mmap(-1, module, 4 * PAGE, "/lib/modules/wide.ko", mode=KERNEL)
+    sample_both()
+    ksymbol(module, 4 * PAGE, 1, "wide")
+    sample_both()
+    assert [line.split()[1] for line in script(box, made, "ip,dso")] == [
+        "(/lib/modules/wide.ko)", "(bpf_prog_1_near)", "([unknown])", "(bpf_prog_1_near)"]
+
+
 def test_lbr_call_stacks_follow_the_kernels_frames(box: Sandbox, reference_perf: str) -> None:
     made = Recording(Event(fields=USUAL_FIELDS | Field.CALLCHAIN | Field.BRANCH_STACK, branch_sample_type=LBR_CALL_STACK | 1))
     calls = made.words(2, 0x1200, 0x1100, 0, 0x1300, 0x1180, 0)

@@ -481,8 +481,9 @@ static void update_origin(struct catalog *catalog)
 const struct identity *catalog_complete(struct catalog *catalog, uint32_t binary, struct origin *origin_ret)
 {
 	struct identity *identity = &catalog->binaries.items[binary]->identity;
-	if (identity->kind == BINARY_JIT && !identity->process_end && !catalog->finished &&
-	    catalog->recording->seekable)
+	bool is_open = identity->kind == BINARY_JIT && !identity->process_end && !catalog->finished;
+	identity->end_may_follow = is_open && !catalog->recording->seekable;
+	if (is_open && catalog->recording->seekable)
 		foresee_end(catalog, identity);
 	survey_if_needed(catalog, catalog_identity(catalog, binary));
 	update_origin(catalog);

@@ -27,8 +27,9 @@ void machine_release(struct machine *machine)
 {
 	VEC_FOR_EACH (entry, &machine->processes.entries)
 		process_release(pointer_of(entry->value));
-	space_release(&machine->host.others);
-	space_release(&machine->guest.others);
+	space_release(&machine->host.generated);
+	space_release(&machine->host.modules);
+	space_release(&machine->guest.modules);
 	u64_map_release(&machine->threads);
 	u64_map_release(&machine->processes);
 	u64_map_release(&machine->cgroups);
@@ -201,7 +202,7 @@ static void map_in_kernel(struct machine *machine, struct kernel *kernel, enum b
 	if (kind == BINARY_KERNEL)
 		kernel->image = mapping;
 	else
-		space_map(&kernel->others, &mapping);
+		space_map(&kernel->modules, &mapping);
 	kernel->version = ++machine->last_version;
 }
 
@@ -253,10 +254,14 @@ static void apply_ksymbol(struct machine *machine, const struct record *record)
 	struct ksymbol_record symbol = record_ksymbol(record);
 	struct mapping mapping = { symbol.address, range_end(symbol.address, symbol.size), 0, NO_INDEX };
 	if (symbol.removed) {
-		space_unmap(&machine->host.others, mapping.start, mapping.end);
+		/* The recorder takes away an unloaded module in the same way. */
+		const struct mapping *module = space_find(&machine->host.modules, mapping.start);
+		bool is_module = module && module->start == mapping.start &&
+				 !space_find(&machine->host.generated, mapping.start);
+		space_unmap(is_module ? &machine->host.modules : &machine->host.generated, mapping.start, mapping.end);
 	} else {
 		mapping.binary = catalog_add_ksymbol(machine->catalog, record);
-		space_map(&machine->host.others, &mapping);
+		space_map(&machine->host.generated, &mapping);
 	}
 	machine->host.version = ++machine->last_version;
 }

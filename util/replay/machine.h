@@ -27,7 +27,9 @@ struct thread {
 
 struct kernel {
 	struct mapping image; /* old recordings let it span the modules, so it is kept apart and tried last */
-	struct space others;
+	struct space modules;
+	struct space
+		generated; /* BPF programs and the like. They come first: a module's stated size can reach over them */
 	uint32_t version;
 };
 
@@ -86,6 +88,8 @@ const struct mapping *process_find_code(const struct process *process, uint64_t 
 
 static inline const struct mapping *kernel_find_code(const struct kernel *kernel, uint64_t address)
 {
-	const struct mapping *mapping = kernel->others.index ? space_find(&kernel->others, address) : NULL;
+	const struct mapping *mapping = kernel->generated.index ? space_find(&kernel->generated, address) : NULL;
+	if (!mapping && kernel->modules.index)
+		mapping = space_find(&kernel->modules, address);
 	return mapping || !mapping_holds(&kernel->image, address) ? mapping : &kernel->image;
 }

@@ -75,6 +75,8 @@ static bool check_writer(struct search *search, const struct candidate *candidat
 		search->found->unverified = true;
 	}
 	search->found->unverified |= written > origin->end_ns + JUST_AFTER_NS;
+	if (!end && identity->end_may_follow && origin_order(origin, written, origin->span.last) != TIME_BEFORE)
+		search->found->unverified = true;
 	return true;
 }
 
