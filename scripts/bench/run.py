@@ -167,14 +167,16 @@ class Bench:
         return [end - start, cost.ended - end, cost.own_cpu_seconds, float(lost[0])]
 
     def recording_costs(self) -> None:
-        print_heading("Recording: perf / idperf", "Program", "Its time", "Wait after it", "Recorder's CPU time",
-                      "LOST records")
-        for workload, scale in (DEEP, 0.05), (DEEP, 0.25), (CHURN, 0.25):
-            # In turns, so that a slow spell of the machine falls on both.
-            rounds = [[self.record_costs(tool, workload, scale) for tool in (self.perf, self.idperf)] for _ in range(5)]
+        print_heading("Recording: perf / idperf", "Program", "Pairs of runs", "Time over perf's", "Its time",
+                      "Wait after it", "Recorder's CPU time", "LOST records")
+        for workload, scale, count in (DEEP, 0.01, 31), (DEEP, 0.1, 3), (CHURN, 0.02, 41):
+            # In turns, and mostly in many short runs, so that a slow spell of the machine falls on both.
+            rounds = [[self.record_costs(tool, workload, scale) for tool in (self.perf, self.idperf)] for _ in range(count)]
+            excess = statistics.median(ours[0] / theirs[0] - 1 for theirs, ours in rounds)
             medians = [[statistics.median(costs[tool][column] for costs in rounds) for tool in (0, 1)]
                        for column in range(4)]
-            print_row(f"{workload.name} x {scale}", *(" / ".join(map(format_seconds, pair)) for pair in medians[:3]),
+            print_row(f"{workload.name} x {scale}", count, f"{excess:+.1%}",
+                      *(" / ".join(map(format_seconds, pair)) for pair in medians[:3]),
                       " / ".join(f"{count:.0f}" for count in medians[3]))
 
     def pair(self, name: str, target: str, theirs: Sequence[object], ours: Sequence[object]) -> None:
