@@ -11,7 +11,8 @@ ADDRESS_AND_NAME = re.compile(r"([0-9a-f]+) \S+ (\((?:\[kernel|\[vdso|/usr/lib|/
 
 def without_system_names(text: str) -> str:
     """The kernel and libc have aliases, of which either tool may print any."""
-    return ADDRESS_AND_NAME.sub(r"\1 \2", text)
+    # With dsoff, perf shows the temporary file that it copied the vdso to.
+    return ADDRESS_AND_NAME.sub(r"\1 \2", re.sub(r"/tmp/perf-vdso\.so-\w+", "[vdso]", text))
 
 
 def record_app(box: Sandbox, *words: str, tool: str = IDPERF) -> None:
