@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import IDPERF, Sandbox, wait_until
-from perfdata import USUAL_FIELDS, Event, Feature, Field, Parsed, Record, Recording, Type
+from perfdata import CONTEXT_USER_DEFERRED, USUAL_FIELDS, Event, Feature, Field, Parsed, Record, Recording, Type
 from test_data import ID, deferred, simple
 
 MODES = ["--buildid-mmap2", "-b", "--buildid-all", "--mmap2-buildid-all"]
@@ -300,9 +300,11 @@ def test_the_kernels_deferred_callchains_are_joined_as_perf_joins_them(box: Sand
         pytest.skip("needs a kernel that defers callchains")
     assert inject(box, "--buildid-mmap2")[0].of_type(Type.CALLCHAIN_DEFERRED)
     assert not inject(box)[0].of_type(Type.CALLCHAIN_DEFERRED)
-    stacks = [sorted(box.run(reference_perf, "script", "-F", "time,ip", "-i", name).stdout.split("\n\n"))
-              for name in ("perf.data", "out.data")]
-    assert stacks[0] == stacks[1]
+    # perf shows the cookie as a frame when no user frames follow a sample, as for one taken just after they were written.
+    cookies = set(re.findall(rf"{CONTEXT_USER_DEFERRED:x}\n.*: 0*(\w+)", box.idperf("report", "-D").stdout))
+    before, after = (sorted(sample.split() for sample in box.run(
+        reference_perf, "script", "-F", "time,ip", "-i", name).stdout.split("\n\n")) for name in ("perf.data", "out.data"))
+    assert cookies and [[word for word in sample if word not in cookies] for sample in before] == after
 
 
 def test_perf_still_names_a_vdso_that_has_got_an_id(box: Sandbox, reference_perf: str) -> None:
