@@ -98,6 +98,12 @@ def test_a_file_through_a_pipe_and_a_pipe_without_a_flag(box: Sandbox) -> None:
         assert re.search(r"SAMPLE events: +50", box.idperf("report", "--stat", stdin=data).stdout)
 
 
+def test_a_recording_with_tars_mark_in_its_place_is_no_archive(box: Sandbox) -> None:
+    candidates = (Recording().comm(7, "x" * length + "ustar").sample(7, 0x10).pipe() for length in range(257))
+    (box / "perf.data").write_bytes(next(data for data in candidates if data[257:262] == b"ustar"))
+    assert box.idperf("script", "-F", "ip", "-i", "perf.data").stdout.split() == ["10"]
+
+
 def test_rounds_are_merged_by_time(box: Sandbox) -> None:
     made = Recording()
     for times in [[10, 30, 20], [25, 40, 5, 40], [35]]:

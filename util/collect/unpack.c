@@ -127,8 +127,9 @@ struct error *archive_open_input(struct reader_options *input, struct finder_opt
 	const char *path = input->path;
 	struct stat status = { 0 };
 	CLEANUP(fd_closep) int archive = open_if_archive(path, &status);
-	/* The reader has the words for a file of another user. */
-	if (archive < 0 || (!input->force && status.st_uid != 0 && status.st_uid != geteuid()))
+	/* A recording can have tar's mark in it by chance. The reader has the words for a file of another user. */
+	if (archive < 0 || path_is_recording(path) ||
+	    (!input->force && status.st_uid != 0 && status.st_uid != geteuid()))
 		return NULL;
 	return error_wrap(open_recording_in(archive, input, finder), "cannot read '%s'", path);
 }
