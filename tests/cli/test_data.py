@@ -99,7 +99,7 @@ def test_a_file_through_a_pipe_and_a_pipe_without_a_flag(box: Sandbox) -> None:
 
 
 def test_a_recording_with_tars_mark_in_its_place_is_no_archive(box: Sandbox) -> None:
-    candidates = (Recording().comm(7, "x" * length + "ustar").sample(7, 0x10).pipe() for length in range(257))
+    candidates = (Recording(Event(size=64)).comm(7, "x" * length + "ustar").sample(7, 0x10).file() for length in range(257))
     (box / "perf.data").write_bytes(next(data for data in candidates if data[257:262] == b"ustar"))
     assert box.idperf("script", "-F", "ip", "-i", "perf.data").stdout.split() == ["10"]
 

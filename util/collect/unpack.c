@@ -18,7 +18,8 @@ static int open_if_archive(const char *path, struct stat *status_ret)
 	CLEANUP(fd_closep) int fd = -1;
 	if (path && !text_equal(path, "-"))
 		error_free(file_open_regular(-1, path, &fd, status_ret));
-	return fd >= 0 && fd_is_archive(fd) ? fd_take(&fd) : -1;
+	/* A recording can have tar's mark in it by chance. */
+	return fd >= 0 && fd_is_archive(fd) && !path_is_recording(path) ? fd_take(&fd) : -1;
 }
 
 bool path_is_archive(const char *path)
@@ -127,9 +128,8 @@ struct error *archive_open_input(struct reader_options *input, struct finder_opt
 	const char *path = input->path;
 	struct stat status = { 0 };
 	CLEANUP(fd_closep) int archive = open_if_archive(path, &status);
-	/* A recording can have tar's mark in it by chance. The reader has the words for a file of another user. */
-	if (archive < 0 || path_is_recording(path) ||
-	    (!input->force && status.st_uid != 0 && status.st_uid != geteuid()))
+	/* The reader has the words for a file of another user. */
+	if (archive < 0 || (!input->force && status.st_uid != 0 && status.st_uid != geteuid()))
 		return NULL;
 	return error_wrap(open_recording_in(archive, input, finder), "cannot read '%s'", path);
 }
