@@ -8,12 +8,21 @@ PYTEST ?= pytest-3
 # A sample passes through several layers, whose small functions only link-time optimization can inline.
 CFLAGS ?= -O2 -g $(if $(SANITIZE),,-flto=auto)
 
+IS_CLANG := $(findstring clang,$(shell $(CC) --version))
+IS_NEW_ENOUGH := $(shell [ "$$($(CC) -dumpversion | cut -d. -f1)" -ge $(if $(IS_CLANG),22,16) ] && echo yes)
+# Expanded only to compile, so that `sudo make install` after a build asks for no compiler.
+COMPILER = $(if $(IS_NEW_ENOUGH),$(CC),$(error idperf needs GCC 16 or clang 22, and '$(CC)' is neither. \
+	Set CC to one, such as CC=gcc-16 or CC=clang-22))
+
 PACKAGES := libelf libzstd liblzma zlib libxxhash inih ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LANGUAGE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DIDPERF_VERSION='"$(VERSION)"' -Iinclude \
+LANGUAGE_FLAGS := -std=gnu23 -D_GNU_SOURCE -DIDPERF_VERSION='"$(VERSION)"' -Iinclude \
 	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-COMPILE = $(CC) $(LANGUAGE_FLAGS) $(WARNINGS) $(SANITIZER_FLAGS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
+# Structs are hashed and written as bytes. Unlike clang, GCC leaves padding and the rest of a union unset unless told.
+ZERO_PADDING := $(if $(IS_CLANG),,-fzero-init-padding-bits=all)
+COMPILE = $(COMPILER) $(LANGUAGE_FLAGS) $(ZERO_PADDING) $(WARNINGS) $(SANITIZER_FLAGS) -pthread -MMD -MP \
+	$(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER_FLAGS) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--build-id,--as-needed
 # libiberty, and libdeflate in older distributions, are unknown to pkg-config.
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldeflate -liberty -lm

@@ -20,25 +20,25 @@ static void annotate_command_release(struct annotate_command *command)
 	filter_options_release(&command->profile.filter);
 }
 
-static struct error *parse_percent_type(void *target, const char *argument, UNUSED bool negated)
+static struct error *parse_percent_type(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
-	static const char *const types[] = { "local-period", "local-hits", "global-period", "global-hits", NULL };
+	static const char *const types[] = { "local-period", "local-hits", "global-period", "global-hits", nullptr };
 	int index;
 	TRY(cli_choose(argument, types, &index));
 	*(enum percent_type *)target = (enum percent_type)index;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *parse_colour(void *target, const char *argument, bool negated)
 {
-	static const char *const choices[] = { "auto", "always", "never", NULL };
+	static const char *const choices[] = { "auto", "always", "never", nullptr };
 	return cli_choose(negated ? "never" : argument ? argument : "always", choices, target);
 }
 
-static struct error *parse_group(void *target, UNUSED const char *argument, bool negated)
+static struct error *parse_group(void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	*(enum event_grouping *)target = negated ? GROUP_NONE : GROUP_ALL;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *parse_arguments(struct annotate_command *command, int argc, char **argv)
@@ -54,7 +54,7 @@ static struct error *parse_arguments(struct annotate_command *command, int argc,
 		CLI_STRING('s', "symbol", &annotate->symbol, "symbol", "annotate this function"),
 		CLI_DOUBLE(0, "percent-limit", &annotate->percent_limit, "percent",
 			   "without a symbol, annotate every function that has this share"),
-		CLI_IGNORED(0, "stdio", CLI_NO_ARGUMENT, NULL),
+		CLI_IGNORED(0, "stdio", CLI_NO_ARGUMENT, nullptr),
 		CLI_FLAG(0, "stdio2", &style->brief, "use the brief layout, with arrows and labels for jumps"),
 		CLI_CALLBACK(0, "stdio-color", &command->colour, CLI_UNLESS_OPTION, "when", "always, never or auto",
 			     parse_colour),
@@ -62,7 +62,7 @@ static struct error *parse_arguments(struct annotate_command *command, int argc,
 		CLI_FLAG(0, "show-total-period", &command->period, "show sums of periods for percentages"),
 		CLI_CALLBACK(0, "percent-type", &style->percent_type, CLI_REQUIRED, "type",
 			     "local-period (the default), local-hits, global-period or global-hits", parse_percent_type),
-		CLI_CALLBACK(0, "group", &annotate->grouping, CLI_NO_ARGUMENT, NULL, "show all events side by side",
+		CLI_CALLBACK(0, "group", &annotate->grouping, CLI_NO_ARGUMENT, nullptr, "show all events side by side",
 			     parse_group),
 		CLI_FLAG(0, "no-source", &annotator->no_source, "show no source lines"),
 		CLI_FLAG(0, "trust-source", &annotator->trust_source, "show source files that are newer than the binary"),
@@ -80,11 +80,11 @@ static struct error *parse_arguments(struct annotate_command *command, int argc,
 		FINDER_OPTIONS(&profile->replay.finder),
 		CLI_FLAG('D', "dump-raw-trace", &command->dump, "print every record instead, as report -D does"),
 		CLI_VERBOSE("say where each binary was looked for"),
-		CLI_QUIET(NULL, "print no warnings"),
-		CLI_IGNORED('m', "modules", CLI_NO_ARGUMENT, NULL),
-		CLI_IGNORED(0, "skip-missing", CLI_NO_ARGUMENT, NULL),
-		CLI_IGNORED(0, "skip-empty", CLI_NO_ARGUMENT, NULL),
-		CLI_IGNORED(0, "demangle-kernel", CLI_NO_ARGUMENT, NULL),
+		CLI_QUIET(nullptr, "print no warnings"),
+		CLI_IGNORED('m', "modules", CLI_NO_ARGUMENT, nullptr),
+		CLI_IGNORED(0, "skip-missing", CLI_NO_ARGUMENT, nullptr),
+		CLI_IGNORED(0, "skip-empty", CLI_NO_ARGUMENT, nullptr),
+		CLI_IGNORED(0, "demangle-kernel", CLI_NO_ARGUMENT, nullptr),
 		CLI_IGNORED(0, "addr2line", CLI_REQUIRED, "program"),
 		CLI_UNSUPPORTED(0, "tui", "run 'idperf report' and press 'a' on a function"),
 		CLI_UNSUPPORTED(0, "itrace", "decode instruction traces with perf"),
@@ -106,7 +106,7 @@ static struct error *parse_arguments(struct annotate_command *command, int argc,
 	annotator->demangle = profile->names.demangle;
 	annotator->no_lines = annotator->no_source && !style->line_summary;
 	style->column = command->samples ? COLUMN_SAMPLES : command->period ? COLUMN_PERIOD : COLUMN_PERCENT;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *run(int argc, char **argv, const struct context *context)
@@ -122,12 +122,12 @@ static struct error *run(int argc, char **argv, const struct context *context)
 	TRY(parse_arguments(&command, argc, argv));
 	struct console console;
 	if (command.dump) {
-		TRY(archive_open_input(&command.profile.replay.input, NULL));
+		TRY(archive_open_input(&command.profile.replay.input, nullptr));
 		console_open(&console, context->allow_pager);
 		return console_close(&console, dump_print(&command.profile.replay.input, &console.out));
 	}
 
-	CLEANUP(profile_freep) struct profile *profile = NULL;
+	CLEANUP(profile_freep) struct profile *profile = nullptr;
 	TRY(annotate_load(&command.profile, &command.annotate, &profile));
 	console_open(&console, context->allow_pager);
 	command.annotate.style.colour =

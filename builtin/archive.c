@@ -21,7 +21,7 @@ static struct error *run_archive(int argc, char **argv, const struct context *co
 		CLI_FLAG(0, "ignore-vmlinux", &finder->ignore_vmlinux, "pack no kernel image, only kallsyms"),
 		SYMFS_OPTION(finder),
 		DEBUGINFOD_OPTION(finder),
-		CLI_QUIET(NULL, "print only warnings and errors"),
+		CLI_QUIET(nullptr, "print only warnings and errors"),
 		CLI_VERBOSE("show each file that is tried and packed"),
 		CLI_END,
 	};

@@ -32,13 +32,13 @@ static void request_release(struct request *request)
 	free(request->cache);
 }
 
-static struct error *parse_max_size(void *target, const char *argument, UNUSED bool negated)
+static struct error *parse_max_size(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
-	return parse_size(argument, target) ? NULL :
+	return parse_size(argument, target) ? nullptr :
 					      error_new(ERROR_USAGE, "'%s' is not a size such as 500M", argument);
 }
 
-static struct error *parse_age(void *target, const char *argument, UNUSED bool negated)
+static struct error *parse_age(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 	static const struct {
@@ -49,9 +49,8 @@ static struct error *parse_age(void *target, const char *argument, UNUSED bool n
 	char *unit;
 	uint64_t count = strtoull(argument, &unit, 10);
 	for (size_t i = 0; i < ARRAY_SIZE(units) && isdigit((unsigned char)*argument); i++)
-		if (text_equal(unit, units[i].name) &&
-		    !__builtin_mul_overflow(count, units[i].seconds, (uint64_t *)target))
-			return NULL;
+		if (text_equal(unit, units[i].name) && !ckd_mul((uint64_t *)target, count, units[i].seconds))
+			return nullptr;
 	return error_new(ERROR_USAGE, "'%s' is not an age such as 30d; the units are s, m, h, d and w", argument);
 }
 
@@ -77,13 +76,13 @@ static struct error *check_request(const struct request *request)
 static struct error *open_target(struct request *request)
 {
 	if (!request->target_pid)
-		return NULL;
+		return nullptr;
 	request->target_root = xasprintf("/proc/%" PRIu64 "/root", request->target_pid);
 	request->caching.replay.finder.root = request->target_root;
 	request->caching.root = open(request->target_root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (request->caching.root < 0)
 		return error_errno(errno, "cannot enter the namespace of process %" PRIu64, request->target_pid);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *prune(struct request *request)
@@ -99,7 +98,7 @@ static struct error *run_actions(struct request *request)
 {
 	const struct caching *caching = &request->caching;
 	const struct upkeep *upkeep = &caching->upkeep;
-	struct error *err = NULL;
+	struct error *err = nullptr;
 #define RUN_IF(wanted, action) \
 	if ((wanted) && (!err || err->kind == ERROR_REPORTED)) \
 	err = error_first(action, err)
@@ -107,7 +106,7 @@ static struct error *run_actions(struct request *request)
 	RUN_IF(request->add.count, caching_add(caching, &request->add));
 	RUN_IF(request->remove.count, caching_remove(caching, &request->remove));
 	RUN_IF(request->purge.count, caching_purge(caching, &request->purge));
-	RUN_IF(request->purge_all, upkeep_remove(upkeep, &(struct entry_selection){ .all = true }, NULL));
+	RUN_IF(request->purge_all, upkeep_remove(upkeep, &(struct entry_selection){ .all = true }, nullptr));
 	RUN_IF(request->update.count, caching_update(caching, &request->update));
 	RUN_IF(request->missing, caching_list_missing(caching, request->missing));
 	RUN_IF(request->verify && !request->prune, upkeep_verify(upkeep));
@@ -147,9 +146,10 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
 		CLI_END,
 	};
 	TRY(cli_parse(&(struct cli_command){ "idperf buildid-cache <action>... [<options>]", table, 0 }, argc, argv,
-		      NULL));
+		      nullptr));
 	if (*cache)
-		replay->finder.cache_directory = request->cache = cache_directory_choose(cache, NULL, getenv("HOME"));
+		replay->finder.cache_directory = request->cache =
+			cache_directory_choose(cache, nullptr, getenv("HOME"));
 	request->caching.upkeep.directory = replay->finder.cache_directory;
 	TRY(check_request(request));
 	return open_target(request);
@@ -157,7 +157,7 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
 
 int cmd_buildid_cache(int argc, char **argv, const struct context *context)
 {
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	CLEANUP(outbuf_release) struct outbuf text = {};
 	CLEANUP(request_release)
 	struct request request = {
 		.caching = { .upkeep.out = &text, .replay.finder = context->finder, .root = -1 },

@@ -51,7 +51,7 @@ int cmd_buildid_list(int argc, char **argv, const struct context *context)
 	if (err)
 		return cli_exit_status(err);
 
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	CLEANUP(outbuf_release) struct outbuf text = {};
 	err = run_list(&options, kernel, kernel_maps, files, &text);
 	return cli_exit_status(print_collected(&text, context->allow_pager, err));
 }

@@ -11,7 +11,7 @@ struct context {
 	struct finder_options finder;
 	bool cache_given; /* by --buildid-dir */
 	bool allow_pager;
-	char **command_line; /* all of it, NULL-terminated, in its original order */
+	char **command_line; /* all of it, null-terminated, in its original order */
 };
 
 /* argv[0] is the subcommand's name. */

@@ -22,7 +22,7 @@ static struct error *run(struct diff_options *diff, int argc, char **argv, const
 		LETTERED_FILTER_OPTIONS(&profile->filter, 'C', 'd', 0),
 		DEMANGLE_OPTION(&profile->names),
 		FINDER_OPTIONS(&profile->replay.finder),
-		CLI_IGNORED('m', "modules", CLI_NO_ARGUMENT, NULL),
+		CLI_IGNORED('m', "modules", CLI_NO_ARGUMENT, nullptr),
 		CLI_UNSUPPORTED('F', "formula", "-p shows the periods that the figures come from"),
 		CLI_END,
 	};

@@ -7,7 +7,7 @@
 
 static struct error *run(int argc, char **argv, const struct context *context)
 {
-	struct evlist_options options = { 0 };
+	struct evlist_options options = {};
 	const struct cli_option table[] = {
 		INPUT_OPTIONS(&options.input),
 		CLI_FLAG('v', "verbose", &options.attrs, "show every field of each event's attr that is in use"),
@@ -16,8 +16,8 @@ static struct error *run(int argc, char **argv, const struct context *context)
 		CLI_UNSUPPORTED(0, "trace-fields", "use perf for tracepoints"),
 		CLI_END,
 	};
-	TRY(cli_parse(&(struct cli_command){ "idperf evlist [options]", table, 0 }, argc, argv, NULL));
-	TRY(archive_open_input(&options.input, NULL));
+	TRY(cli_parse(&(struct cli_command){ "idperf evlist [options]", table, 0 }, argc, argv, nullptr));
+	TRY(archive_open_input(&options.input, nullptr));
 	struct console console;
 	console_open(&console, context->allow_pager);
 	return console_close(&console, evlist_print(&options, &console.out));

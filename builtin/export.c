@@ -16,9 +16,9 @@ struct request {
 	bool count_samples;
 };
 
-static struct error *parse_format(void *target, const char *argument, UNUSED bool negated)
+static struct error *parse_format(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
-	return cli_choose(argument, (const char *const[]){ "folded", "pprof", NULL }, target);
+	return cli_choose(argument, (const char *const[]){ "folded", "pprof", nullptr }, target);
 }
 
 static struct error *parse_options(int argc, char **argv, struct request *request)
@@ -35,28 +35,28 @@ static struct error *parse_options(int argc, char **argv, struct request *reques
 		FILTER_OPTIONS(&profile->filter, 'd'),
 		FINDER_OPTIONS(&profile->replay.finder),
 		DEMANGLE_OPTION(&profile->names),
-		CLI_QUIET(NULL, "do not warn of missing names"),
+		CLI_QUIET(nullptr, "do not warn of missing names"),
 		CLI_VERBOSE("say which files were tried for names"),
 		CLI_END,
 	};
 	TRY(cli_parse(&(struct cli_command){ "idperf export --format folded|pprof [<options>]", options, 0 }, argc,
-		      argv, NULL));
+		      argv, nullptr));
 	if (request->format < 0)
 		return error_new(ERROR_USAGE, "say what to write: --format folded or --format pprof");
 	if (request->format == FORMAT_PPROF && text_equal(request->output, "-") && isatty(STDOUT_FILENO))
 		return error_new(ERROR_USAGE, "pprof is binary: name a file with -o, such as -o profile.pb.gz");
 	profile->names.lines = request->format == FORMAT_PPROF;
 	profile->merge_threads = request->format == FORMAT_FOLDED;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *export_profile(const struct request *request, struct outbuf *out)
 {
-	CLEANUP(profile_freep) struct profile *profile = NULL;
+	CLEANUP(profile_freep) struct profile *profile = nullptr;
 	TRY(profile_load(&request->profile, &profile));
 	uint32_t event;
 	TRY(profile_choose_event(profile, request->event, &event));
-	CLEANUP(string_list_release) struct string_list caveats = { 0 };
+	CLEANUP(string_list_release) struct string_list caveats = {};
 	caveats_of_profile(profile, &caveats);
 	if (request->format == FORMAT_PPROF)
 		export_pprof(profile, request->event ? event : NO_INDEX, &caveats, out);
@@ -64,7 +64,7 @@ static struct error *export_profile(const struct request *request, struct outbuf
 		export_folded(profile, event, request->count_samples, out);
 	TRY(outbuf_flush(out));
 	caveats_print(&caveats);
-	return NULL;
+	return nullptr;
 }
 
 int cmd_export(int argc, char **argv, const struct context *context)

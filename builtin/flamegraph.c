@@ -33,17 +33,17 @@ static struct error *parse_options(int argc, char **argv, struct request *reques
 		FILTER_OPTIONS(&profile->filter, 'd'),
 		FINDER_OPTIONS(&profile->replay.finder),
 		DEMANGLE_OPTION(&profile->names),
-		CLI_QUIET(NULL, "print nothing but errors"),
+		CLI_QUIET(nullptr, "print nothing but errors"),
 		CLI_VERBOSE("say which files were tried for names"),
 		CLI_END,
 	};
-	TRY(cli_parse(&(struct cli_command){ "idperf flamegraph [<options>]", options, 0 }, argc, argv, NULL));
+	TRY(cli_parse(&(struct cli_command){ "idperf flamegraph [<options>]", options, 0 }, argc, argv, nullptr));
 	static const char *const other_pictures[] = { ".png", ".jpg", ".jpeg", ".gif", ".pdf" };
 	for (size_t i = 0; i < ARRAY_SIZE(other_pictures); i++)
 		if (has_suffix(request->output, other_pictures[i]))
 			return error_new(ERROR_USAGE, "cannot write '%s': the formats are .html and .svg",
 					 request->output);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *draw(const struct request *request, struct outbuf *out)
@@ -55,16 +55,16 @@ static struct error *draw(const struct request *request, struct outbuf *out)
 	struct profile_options baseline_options = request->profile;
 	baseline_options.replay.input.path = request->baseline;
 
-	CLEANUP(profile_freep) struct profile *profile = NULL;
-	CLEANUP(profile_freep) struct profile *baseline = NULL;
-	CLEANUP(string_list_release) struct string_list caveats = { 0 };
+	CLEANUP(profile_freep) struct profile *profile = nullptr;
+	CLEANUP(profile_freep) struct profile *baseline = nullptr;
+	CLEANUP(string_list_release) struct string_list caveats = {};
 	struct flamegraph graph = request->graph;
 	TRY(profile_load(&options, &profile));
 	TRY(profile_choose_event(profile, request->event, &graph.event));
 	caveats_of_profile(profile, &caveats);
 	if (request->baseline) {
 		TRY(profile_load(&baseline_options, &baseline));
-		CLEANUP(string_list_release) struct string_list its_caveats = { 0 };
+		CLEANUP(string_list_release) struct string_list its_caveats = {};
 		caveats_of_profile(baseline, &its_caveats);
 		VEC_FOR_EACH (caveat, &its_caveats)
 			VEC_PUSH(&caveats, xasprintf("in the old recording, %s", *caveat));
@@ -77,7 +77,7 @@ static struct error *draw(const struct request *request, struct outbuf *out)
 	if (!replay_has_stacks(profile->replay) && log_level() >= LOG_NORMAL)
 		log_warning("'%s' has no stacks, so the graph is flat: record with -g or --call-graph dwarf",
 			    replay_recording(profile->replay)->name);
-	return NULL;
+	return nullptr;
 }
 
 int cmd_flamegraph(int argc, char **argv, const struct context *context)

@@ -19,7 +19,7 @@ static struct error *settle_modes(const struct modes *modes, struct inject_optio
 	options->repair |= options->upgrade_mmaps;
 	if (options->known_ids.count && options->id_records == INJECT_NO_IDS)
 		return error_new(ERROR_USAGE, "--known-build-ids needs -b or --buildid-all");
-	return NULL;
+	return nullptr;
 }
 
 static void tell_result(const struct inject_result *result)
@@ -33,7 +33,7 @@ static void tell_result(const struct inject_result *result)
 
 static struct error *run(int argc, char **argv, struct inject_options *options)
 {
-	struct modes modes = { 0 };
+	struct modes modes = {};
 	const struct cli_option table[] = {
 		CLI_STRING('i', "input", &options->input.path, "file", "read <file> (default: standard input)"),
 		CLI_STRING('o', "output", &options->output, "file", "write <file> (default: standard output)"),
@@ -47,10 +47,10 @@ static struct error *run(int argc, char **argv, struct inject_options *options)
 		CLI_LIST(0, "known-build-ids", &options->known_ids, "id path,...", "ids to use in BUILD_ID records"),
 		CLI_FLAG(0, "decompress", &options->decompress, "write a compressed recording uncompressed"),
 		LOCAL_FINDER_OPTIONS(&options->finder),
-		CLI_IGNORED('j', "jit", CLI_NO_ARGUMENT, NULL),
+		CLI_IGNORED('j', "jit", CLI_NO_ARGUMENT, nullptr),
 		CLI_IGNORED(0, "unwind-style", CLI_REQUIRED, "style"),
 		CLI_VERBOSE("say which ids are added, and which files were tried"),
-		CLI_QUIET(NULL, "print only warnings and errors"),
+		CLI_QUIET(nullptr, "print only warnings and errors"),
 		CLI_UNSUPPORTED('s', "sched-stat", "use perf for tracepoints"),
 		CLI_UNSUPPORTED(0, "itrace", "use perf to decode hardware traces"),
 		CLI_UNSUPPORTED(0, "strip", "use perf to decode hardware traces"),
@@ -62,14 +62,14 @@ static struct error *run(int argc, char **argv, struct inject_options *options)
 		CLI_END,
 	};
 	TRY(cli_parse(&(struct cli_command){ "idperf inject [options] -i <file> -o <file>", table, 0 }, argc, argv,
-		      NULL));
+		      nullptr));
 	TRY(settle_modes(&modes, options));
 	TRY(archive_open_input(&options->input, &options->finder));
 	struct inject_result result;
 	TRY(inject_run(options, &result));
 	if (options->repair)
 		tell_result(&result);
-	return NULL;
+	return nullptr;
 }
 
 int cmd_inject(int argc, char **argv, const struct context *context)

@@ -5,11 +5,11 @@
 
 int cmd_list(int argc, char **argv, const struct context *context)
 {
-	struct list_options options = { 0 };
+	struct list_options options = {};
 	const struct cli_option table[] = {
 		CLI_FLAG(0, "raw-dump", &options.names_only, "print only the names"),
-		CLI_IGNORED('d', "desc", CLI_NO_ARGUMENT, NULL),
-		CLI_IGNORED('v', "long-desc", CLI_NO_ARGUMENT, NULL),
+		CLI_IGNORED('d', "desc", CLI_NO_ARGUMENT, nullptr),
+		CLI_IGNORED('v', "long-desc", CLI_NO_ARGUMENT, nullptr),
 		CLI_END,
 	};
 	const struct cli_command command = { "idperf list [<options>] [hw|sw|cache|pmu|<pattern>]...", table, argc };

@@ -66,7 +66,7 @@ static struct error *list_commands(void)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		outbuf_printf(&console.out, "  %-15s%s\n", commands[i].name, commands[i].summary);
 	outbuf_string(&console.out, "\n'idperf help <command>' shows a command's options.\n");
-	return console_close(&console, NULL);
+	return console_close(&console, nullptr);
 }
 
 static struct error *print_version(void)
@@ -74,7 +74,7 @@ static struct error *print_version(void)
 	struct console console;
 	console_open(&console, false);
 	outbuf_string(&console.out, "idperf version " IDPERF_VERSION "\n");
-	return console_close(&console, NULL);
+	return console_close(&console, nullptr);
 }
 
 static const struct cli_option no_options[] = { CLI_END };
@@ -87,12 +87,12 @@ static int cmd_help(int argc, char **argv, const struct context *context)
 	if (err || !operands[0])
 		return cli_exit_status(err ? err : list_commands());
 	char flag[] = "-h";
-	return run_command(2, (char *[]){ operands[0], flag, NULL }, context);
+	return run_command(2, (char *[]){ operands[0], flag, nullptr }, context);
 }
 
-static int cmd_version(int argc, char **argv, UNUSED const struct context *context)
+static int cmd_version(int argc, char **argv, [[maybe_unused]] const struct context *context)
 {
-	struct error *err = cli_parse(&(struct cli_command){ "idperf version", no_options, 0 }, argc, argv, NULL);
+	struct error *err = cli_parse(&(struct cli_command){ "idperf version", no_options, 0 }, argc, argv, nullptr);
 	return cli_exit_status(err ? err : print_version());
 }
 
@@ -115,7 +115,7 @@ static struct error *parse_main_options(int argc, char **argv, struct context *c
 		CLI_STRING(0, "buildid-dir", &context->finder.cache_directory, "directory",
 			   "keep binaries there (default: ~/.debug)"),
 		CLI_FLAG(0, "no-pager", &no_pager, "write straight to the terminal"),
-		CLI_IGNORED('p', "paginate", CLI_NO_ARGUMENT, NULL),
+		CLI_IGNORED('p', "paginate", CLI_NO_ARGUMENT, nullptr),
 		CLI_FLAG('v', "version", &version, "show idperf's version"),
 		CLI_END,
 	};
@@ -130,7 +130,7 @@ static struct error *parse_main_options(int argc, char **argv, struct context *c
 		return error_first(print_version(), error_new(ERROR_FINISHED, "the version was shown"));
 	if (!**operands_ret)
 		return error_first(list_commands(), error_new(ERROR_REPORTED, "no command was given"));
-	return NULL;
+	return nullptr;
 }
 
 int main(int argc, char **argv)
@@ -140,9 +140,9 @@ int main(int argc, char **argv)
 	/* getopt_long reorders argv. */
 	CLEANUP(freep) char **command_line = xmemdup(argv, ((size_t)argc + 1) * sizeof(*argv));
 	struct context context = { .command_line = command_line };
-	CLEANUP(config_freep) struct config *config = NULL;
+	CLEANUP(config_freep) struct config *config = nullptr;
 
-	char **operands = NULL;
+	char **operands = nullptr;
 	struct error *err = parse_main_options(argc, argv, &context, &operands);
 	if (!err)
 		err = config_load(&config);

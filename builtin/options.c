@@ -11,10 +11,10 @@ struct error *parse_debuginfod_option(void *target, const char *argument, bool n
 		finder->debuginfod_urls = finder_servers_meant(argument);
 	else if (!finder->debuginfod_urls)
 		finder->debuginfod_urls = getenv("DEBUGINFOD_URLS");
-	return NULL;
+	return nullptr;
 }
 
-struct error *parse_symfs_option(void *target, const char *argument, UNUSED bool negated)
+struct error *parse_symfs_option(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	if (ends_with(argument, ",flat") || ends_with(argument, ",hierarchy"))
 		return error_new(ERROR_USAGE,
@@ -22,13 +22,13 @@ struct error *parse_symfs_option(void *target, const char *argument, UNUSED bool
 				 "it, or add them with 'idperf buildid-cache -a'");
 	struct finder_options *finder = target;
 	finder->symfs = argument;
-	return NULL;
+	return nullptr;
 }
 
-struct error *parse_demangle_option(void *target, UNUSED const char *argument, bool negated)
+struct error *parse_demangle_option(void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	*(enum demangle_style *)target = negated ? DEMANGLE_NONE : DEMANGLE_FULL;
-	return NULL;
+	return nullptr;
 }
 
 /* A compressed file of another name may be anything, such as an earlier pprof profile. */
@@ -50,13 +50,13 @@ struct error *check_symbol_operand(const char *operand)
 {
 	if (operand && (path_is_recording(operand) || is_named_archive(operand)))
 		return error_new(ERROR_USAGE, "'%s' is a recording, not a symbol: read it with -i", operand);
-	return NULL;
+	return nullptr;
 }
 
 struct error *require_cache(const struct finder_options *finder)
 {
 	if (finder->cache_directory)
-		return NULL;
+		return nullptr;
 	return error_new(ERROR_NOT_FOUND, "there is no cache: set HOME, or name one with --buildid-dir");
 }
 

@@ -11,16 +11,16 @@ cli_callback parse_debuginfod_option, parse_symfs_option;
 cli_callback parse_demangle_option;
 
 /* As output_file_open(), but refuses to write over a recording or an archive. */
-MUST_CHECK struct error *open_output(struct output_file *output, const char *path);
+[[nodiscard]] struct error *open_output(struct output_file *output, const char *path);
 
-/* Fails when the symbol, which may be NULL, was meant as the input: the command would read perf.data instead. */
-MUST_CHECK struct error *check_symbol_operand(const char *operand);
+/* Fails when the symbol, which may be null, was meant as the input: the command would read perf.data instead. */
+[[nodiscard]] struct error *check_symbol_operand(const char *operand);
 
 /* Fails when nothing has named a cache. */
-MUST_CHECK struct error *require_cache(const struct finder_options *finder);
+[[nodiscard]] struct error *require_cache(const struct finder_options *finder);
 
 /* Shows what a command has collected, whether it failed or not, and returns the first failure. */
-MUST_CHECK struct error *print_collected(const struct outbuf *text, bool allow_pager, struct error *result);
+[[nodiscard]] struct error *print_collected(const struct outbuf *text, bool allow_pager, struct error *result);
 
 // clang-format off
 
@@ -56,7 +56,7 @@ MUST_CHECK struct error *print_collected(const struct outbuf *text, bool allow_p
 
 /* struct names_options */
 #define DEMANGLE_OPTION(names) \
-	CLI_CALLBACK(0, "demangle", &(names)->demangle, CLI_NO_ARGUMENT, NULL, "demangle names (the default)", \
+	CLI_CALLBACK(0, "demangle", &(names)->demangle, CLI_NO_ARGUMENT, nullptr, "demangle names (the default)", \
 		     parse_demangle_option)
 
 /* struct names_options and struct replay_options */

@@ -18,9 +18,9 @@
 	CLI_FLAG('a', "all-cpus", &(target)->all_cpus, "record everything on every CPU"), \
 	CLI_STRING('C', "cpu", &(target)->cpus, "list", "record everything on these CPUs, such as 0,2-3"), \
 	VALUE('G', "cgroup", "name,...", "record only this cgroup, or one for each event", record_parse_cgroups), \
-	CLI_CALLBACK('i', "no-inherit", options, CLI_NO_ARGUMENT, NULL, "do not follow new threads and processes", \
+	CLI_CALLBACK('i', "no-inherit", options, CLI_NO_ARGUMENT, nullptr, "do not follow new threads and processes", \
 		     record_parse_no_inherit), \
-	CLI_CALLBACK(0, "per-thread", options, CLI_NO_ARGUMENT, NULL, "the same as --no-inherit", \
+	CLI_CALLBACK(0, "per-thread", options, CLI_NO_ARGUMENT, nullptr, "the same as --no-inherit", \
 		     record_parse_no_inherit), \
 	VALUE('D', "delay", "ms", "start sampling after <ms>, or sample in spans such as 10-20,50-90", record_parse_delay)
 
@@ -42,14 +42,14 @@
 	VALUE('F', "freq", "hz|max", "take <hz> samples a second (default: 4000)", record_parse_frequency), \
 	VALUE('c', "count", "n", "take a sample every <n> events", record_parse_period), \
 	CLI_FLAG(0, "strict-freq", &(sampling)->strict_frequency, "fail if the frequency is over the kernel's limit"), \
-	CLI_FLAG('g', NULL, &(sampling)->stacks, "record call stacks"), \
+	CLI_FLAG('g', nullptr, &(sampling)->stacks, "record call stacks"), \
 	VALUE(0, "call-graph", "mode", "record call stacks by fp[,<depth>], dwarf[,<size>] or lbr", \
 	      record_parse_call_graph), \
 	CLI_FLAG(0, "user-callchains", &(sampling)->user_callchains, "keep only the user part of stacks"), \
 	CLI_FLAG(0, "kernel-callchains", &(sampling)->kernel_callchains, "keep only the kernel part of stacks"), \
 	CLI_FLAG(0, "all-user", &(sampling)->all_user, "sample only user space"), \
 	CLI_FLAG(0, "all-kernel", &(sampling)->all_kernel, "sample only the kernel"), \
-	CLI_CALLBACK('b', "branch-any", options, CLI_NO_ARGUMENT, NULL, "record the last branches taken", \
+	CLI_CALLBACK('b', "branch-any", options, CLI_NO_ARGUMENT, nullptr, "record the last branches taken", \
 		     record_parse_branch_any), \
 	VALUE('j', "branch-filter", "kind,...", "record the last branches of these kinds", record_parse_branch_filter), \
 	VALUE('k', "clockid", "clock", "take times from <clock> (default: monotonic)", record_parse_clock), \
@@ -72,9 +72,9 @@
 	DEBUGINFOD_OPTION(&(capture)->finder)
 
 #define PERF_OPTIONS \
-	CLI_IGNORED(0, "no-bpf-event", CLI_NO_ARGUMENT, NULL), \
-	CLI_IGNORED('T', "timestamp", CLI_NO_ARGUMENT, NULL), \
-	CLI_IGNORED(0, "timestamp-boundary", CLI_NO_ARGUMENT, NULL), \
+	CLI_IGNORED(0, "no-bpf-event", CLI_NO_ARGUMENT, nullptr), \
+	CLI_IGNORED('T', "timestamp", CLI_NO_ARGUMENT, nullptr), \
+	CLI_IGNORED(0, "timestamp-boundary", CLI_NO_ARGUMENT, nullptr), \
 	CLI_IGNORED(0, "aio", CLI_ATTACHED, "n"), \
 	CLI_IGNORED(0, "affinity", CLI_REQUIRED, "mode"), \
 	CLI_IGNORED(0, "mmap-flush", CLI_REQUIRED, "size"), \
@@ -111,7 +111,7 @@ static struct error *parse_options(int argc, char **argv, struct record_options 
 		CLI_U64('r', "realtime", &options->realtime_priority, "priority",
 			"drain the rings at this SCHED_FIFO priority"),
 		CLI_FLAG(0, "dry-run", &options->dry_run, "check that the events can be opened, and record nothing"),
-		CLI_QUIET(NULL, "print only warnings and errors"),
+		CLI_QUIET(nullptr, "print only warnings and errors"),
 		CLI_VERBOSE("say more; -vv shows each event's attr"),
 		PERF_OPTIONS,
 		CLI_END,
@@ -122,7 +122,7 @@ static struct error *parse_options(int argc, char **argv, struct record_options 
 int cmd_record(int argc, char **argv, const struct context *context)
 {
 	struct record_options options;
-	struct record_ending ending = { 0 };
+	struct record_ending ending = {};
 	struct error *err = record_options_init(&options, context->config, &context->finder);
 	options.command_line = context->command_line;
 	options.cache_given = context->cache_given;

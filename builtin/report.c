@@ -22,22 +22,22 @@ struct request {
 	bool allow_pager;
 };
 
-static struct error *parse_inverted(void *target, UNUSED const char *argument, bool negated)
+static struct error *parse_inverted(void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	((struct graph_options *)target)->order = negated ? ORDER_DEFAULT : ORDER_CALLER;
-	return NULL;
+	return nullptr;
 }
 
-static struct error *parse_group(void *target, UNUSED const char *argument, bool negated)
+static struct error *parse_group(void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	struct report_options *options = target;
 	options->group = options->force_group = !negated;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *parse_colour(void *target, const char *argument, bool negated)
 {
-	static const char *const modes[] = { "always", "never", "auto", NULL };
+	static const char *const modes[] = { "always", "never", "auto", nullptr };
 	return cli_choose(negated ? "never" : argument ?: "always", modes, target);
 }
 
@@ -50,7 +50,7 @@ static void open_console(const struct request *request, struct console *console)
 
 static struct error *print_header(const struct request *request, struct outbuf *out)
 {
-	CLEANUP(reader_freep) struct reader *reader = NULL;
+	CLEANUP(reader_freep) struct reader *reader = nullptr;
 	TRY(reader_open(&request->report.profile.replay.input, &reader));
 	if (!request->header_only && !reader_recording(reader)->seekable)
 		return error_new(ERROR_USAGE,
@@ -63,7 +63,7 @@ static struct error *print_records(const struct request *request)
 {
 	struct console console;
 	open_console(request, &console);
-	struct error *err = request->header || request->header_only ? print_header(request, &console.out) : NULL;
+	struct error *err = request->header || request->header_only ? print_header(request, &console.out) : nullptr;
 	if (!err && !request->header_only)
 		err = (request->dump ? dump_print : stat_print)(&request->report.profile.replay.input, &console.out);
 	return console_close(&console, err);
@@ -82,7 +82,7 @@ static struct error *print_report(const struct request *request, struct report *
 			"# To display the perf.data header info, please use --header/--header-only options.\n#\n");
 	if (report->tables.count)
 		report_print(report, &console);
-	return console_close(&console, NULL);
+	return console_close(&console, nullptr);
 }
 
 static struct error *show_report(const struct request *request, struct report *report)
@@ -101,7 +101,7 @@ static struct error *run(const struct request *request)
 {
 	if (request->header_only || request->stat || request->dump)
 		return print_records(request);
-	CLEANUP(report_freep) struct report *report = NULL;
+	CLEANUP(report_freep) struct report *report = nullptr;
 	struct report_options options = request->report;
 	/* The browser can zoom into a thread. */
 	options.profile.merge_threads = !request->tui && (request->stdio || !isatty(STDOUT_FILENO));
@@ -129,7 +129,7 @@ static struct error *run(const struct request *request)
 	CLI_FLAG(0, "show-total-period", &(report)->layout.show_period, "add a column of periods"), \
 	CLI_FLAG(0, "show-cpu-utilization", &(report)->layout.show_modes, "add columns for kernel and user time"), \
 	CLI_FLAG('H', "hierarchy", &(report)->hierarchy, "nest the rows, a level for each key"), \
-	CLI_CALLBACK(0, "group", report, CLI_NO_ARGUMENT, NULL, "show events side by side", parse_group), \
+	CLI_CALLBACK(0, "group", report, CLI_NO_ARGUMENT, nullptr, "show events side by side", parse_group), \
 	CLI_U64(0, "group-sort-idx", &(report)->group_sort_index, "n", "order a group's rows by its event <n>"), \
 	CLI_FLAG(0, "skip-empty", &(report)->skip_empty, "leave out events without samples (the default)"), \
 	CLI_CALLBACK(0, "percent-limit", report, CLI_REQUIRED, "percent", "hide rows and calls under <percent>", \
@@ -144,15 +144,15 @@ static struct error *run(const struct request *request)
 	CLI_CALLBACK('g', "call-graph", report, CLI_UNLESS_OPTION, "form", \
 		     "style,threshold[,limit],order,key,value (default: graph,0.5,caller,function,percent)", \
 		     report_parse_call_graph), \
-	CLI_CALLBACK('G', "inverted", &(report)->graph, CLI_NO_ARGUMENT, NULL, "start call graphs from the callers", \
+	CLI_CALLBACK('G', "inverted", &(report)->graph, CLI_NO_ARGUMENT, nullptr, "start call graphs from the callers", \
 		     parse_inverted), \
 	CLI_STRING('p', "parent", &(report)->parent, "regex", "add the key parent: the caller that matches"), \
 	CLI_FLAG('x', "exclude-other", &(report)->exclude_other, "only samples that have such a parent"), \
 	CLI_STRING(0, "ignore-callees", &(report)->ignore_callees, "regex", "count callees of these functions as them")
 
 #define FOREIGN_OPTIONS \
-	CLI_IGNORED('m', "modules", CLI_NO_ARGUMENT, NULL), \
-	CLI_IGNORED(0, "demangle-kernel", CLI_NO_ARGUMENT, NULL), \
+	CLI_IGNORED('m', "modules", CLI_NO_ARGUMENT, nullptr), \
+	CLI_IGNORED(0, "demangle-kernel", CLI_NO_ARGUMENT, nullptr), \
 	CLI_IGNORED(0, "addr2line", CLI_REQUIRED, "path"), \
 	CLI_UNSUPPORTED('b', "branch-stack", "samples are reported by their ip; use 'perf report -b' for branches"), \
 	CLI_UNSUPPORTED(0, "branch-history", "use 'perf report --branch-history'"), \
@@ -191,7 +191,7 @@ static struct error *parse(struct request *request, int argc, char **argv)
 		report->symbol_filter = operands[0];
 	request->annotation.demangle = profile->names.demangle;
 	report->labels.verbose = log_level() >= LOG_VERBOSE;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *configure(struct request *request, const struct config *config)

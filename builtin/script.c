@@ -16,14 +16,14 @@ struct request {
 	bool header_only, dump;
 };
 
-static struct error *parse_fields(void *target, const char *argument, UNUSED bool negated)
+static struct error *parse_fields(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	return script_fields_parse(target, argument);
 }
 
-static struct error *parse_itrace(UNUSED void *target, UNUSED const char *argument, bool negated)
+static struct error *parse_itrace([[maybe_unused]] void *target, [[maybe_unused]] const char *argument, bool negated)
 {
-	return negated ? NULL : error_new(ERROR_USAGE, "not supported: perf script decodes instruction traces");
+	return negated ? nullptr : error_new(ERROR_USAGE, "not supported: perf script decodes instruction traces");
 }
 
 static struct error *parse_options(int argc, char **argv, struct request *request)
@@ -55,7 +55,7 @@ static struct error *parse_options(int argc, char **argv, struct request *reques
 		FILTER_OPTIONS(&script->filter, 0),
 		FINDER_OPTIONS(&script->replay.finder),
 		DEMANGLE_OPTION(&script->names),
-		CLI_CALLBACK(0, "itrace", NULL, CLI_ATTACHED, "options",
+		CLI_CALLBACK(0, "itrace", nullptr, CLI_ATTACHED, "options",
 			     "only as --no-itrace: traces are never decoded", parse_itrace),
 		CLI_IGNORED(0, "addr2line", CLI_REQUIRED, "program"),
 		CLI_IGNORED(0, "unwind-style", CLI_REQUIRED, "style"),
@@ -65,7 +65,7 @@ static struct error *parse_options(int argc, char **argv, struct request *reques
 		CLI_UNSUPPORTED('g', "gen-script", "perf script generates scripts"),
 		CLI_END,
 	};
-	return cli_parse(&(struct cli_command){ "idperf script [<options>]", options, 0 }, argc, argv, NULL);
+	return cli_parse(&(struct cli_command){ "idperf script [<options>]", options, 0 }, argc, argv, nullptr);
 }
 
 static struct error *print(const struct request *request, struct outbuf *out, struct string_list *caveats)
@@ -75,7 +75,7 @@ static struct error *print(const struct request *request, struct outbuf *out, st
 		return dump_print(input, out);
 	if (!request->header_only)
 		return script_print(&request->script, out, caveats);
-	CLEANUP(reader_freep) struct reader *reader = NULL;
+	CLEANUP(reader_freep) struct reader *reader = nullptr;
 	TRY(reader_open(input, &reader));
 	return header_print(reader, request->script.full_header, out);
 }
@@ -88,7 +88,7 @@ int cmd_script(int argc, char **argv, const struct context *context)
 	if (!err)
 		err = archive_open_input(&request.script.replay.input, &request.script.replay.finder);
 	if (!err) {
-		CLEANUP(string_list_release) struct string_list caveats = { 0 };
+		CLEANUP(string_list_release) struct string_list caveats = {};
 		struct console console;
 		console_open(&console, context->allow_pager);
 		/* On a terminal the text itself shows progress, and a status line would break into it. */

@@ -6,20 +6,18 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define RETURNS_NONNULL __attribute__((returns_nonnull))
-
-/* Passes on what a library allocated, unless that is NULL. */
-RETURNS_NONNULL void *alloc_checked(void *memory);
-/* For a size that the input claims: NULL if there is not that much. */
+/* Passes on what a library allocated, unless that is null. */
+[[gnu::returns_nonnull]] void *alloc_checked(void *memory);
+/* For a size that the input claims: null if there is not that much. */
 void *try_malloc(size_t size);
-RETURNS_NONNULL void *xmalloc(size_t size);
-RETURNS_NONNULL void *xcalloc(size_t count, size_t size);
-RETURNS_NONNULL void *xreallocarray(void *memory, size_t count, size_t size);
-RETURNS_NONNULL void *xmemdup(const void *memory, size_t size);
-RETURNS_NONNULL char *xstrdup(const char *text);
-RETURNS_NONNULL char *xstrndup(const char *text, size_t max_length);
-RETURNS_NONNULL PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
-RETURNS_NONNULL char *xvasprintf(const char *format, va_list arguments);
+[[gnu::returns_nonnull]] void *xmalloc(size_t size);
+[[gnu::returns_nonnull]] void *xcalloc(size_t count, size_t size);
+[[gnu::returns_nonnull]] void *xreallocarray(void *memory, size_t count, size_t size);
+[[gnu::returns_nonnull]] void *xmemdup(const void *memory, size_t size);
+[[gnu::returns_nonnull]] char *xstrdup(const char *text);
+[[gnu::returns_nonnull]] char *xstrndup(const char *text, size_t max_length);
+[[gnu::returns_nonnull]] PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
+[[gnu::returns_nonnull]] char *xvasprintf(const char *format, va_list arguments);
 
 /* For CLEANUP on any pointer from malloc. */
 static inline void freep(void *pointer)
@@ -34,7 +32,7 @@ static inline void freep(void *pointer)
 		size_t count, capacity; \
 	}
 
-RETURNS_NONNULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+[[gnu::returns_nonnull]] void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 
 /* Makes room for `extra` more items. */
 #define VEC_RESERVE(vec, extra) \
@@ -47,14 +45,14 @@ RETURNS_NONNULL void *vec_grow(void *items, size_t *capacity, size_t needed, siz
 
 #define VEC_PUSH(vec, ...) \
 	({ \
-		__typeof__(*(vec)->items) pushed_ = __VA_ARGS__; \
+		typeof(*(vec)->items) pushed_ = __VA_ARGS__; \
 		(void)(*VEC_ADD(vec) = pushed_); \
 	})
 
 #define VEC_FOR_EACH(item, vec) \
-	for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+	for (typeof(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
 #define VEC_SORT(vec, compare) \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 
-#define VEC_RELEASE(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
+#define VEC_RELEASE(vec) (free((vec)->items), (vec)->items = nullptr, (void)((vec)->count = (vec)->capacity = 0))

@@ -10,7 +10,7 @@ struct arena {
 };
 
 /* Uninitialized, aligned to 8. */
-__attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
+[[gnu::returns_nonnull]] void *arena_alloc(struct arena *arena, size_t size);
 void *arena_memdup(struct arena *arena, const void *memory, size_t size);
 /* Copies exactly `length` bytes and adds a NUL. */
 char *arena_strndup(struct arena *arena, const char *text, size_t length);

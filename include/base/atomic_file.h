@@ -14,18 +14,15 @@ struct atomic_file {
 	char *temporary_path;
 };
 
-#define ATOMIC_FILE_INIT \
-	{ \
-		.fd = -1 \
-	}
+#define ATOMIC_FILE_INIT { .fd = -1 }
 
-MUST_CHECK struct error *atomic_file_create(struct atomic_file *file, const char *path, mode_t mode);
+[[nodiscard]] struct error *atomic_file_create(struct atomic_file *file, const char *path, mode_t mode);
 
 /* Gives the file its name, replacing any file that has it. `fd` stays open. */
-MUST_CHECK struct error *atomic_file_commit(struct atomic_file *file);
+[[nodiscard]] struct error *atomic_file_commit(struct atomic_file *file);
 
 /* Closes the file, and discards it unless it was committed. */
 void atomic_file_release(struct atomic_file *file);
 
 /* Renames a non-empty regular file at `path` to PATH.old, as perf does before it writes there. */
-MUST_CHECK struct error *file_keep_as_old(const char *path);
+[[nodiscard]] struct error *file_keep_as_old(const char *path);

@@ -21,7 +21,7 @@ static inline int64_t statx_time_ns(struct statx_timestamp time)
 /* 0 for a clock that does not exist. */
 static inline uint64_t clock_now(clockid_t clock)
 {
-	struct timespec now = { 0 };
+	struct timespec now = {};
 	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }

@@ -1,31 +1,29 @@
 /* compiler: the few language extensions that the project relies on. */
 #pragma once
 
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/param.h> /* MIN, MAX */
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define ALIGN_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
+#define ALIGN_UP(value, unit) (((value) + (unit) - 1) / (unit) * (unit))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-#define MUST_CHECK __attribute__((warn_unused_result))
-#define UNUSED __attribute__((unused))
+#define PRINTF_LIKE(format_index) [[gnu::format(printf, format_index, (format_index) + 1)]]
 
 /* -1, 0 or 1, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* "None", wherever things are numbered with 32 bits. */
-#define NO_INDEX UINT32_MAX
+constexpr uint32_t NO_INDEX = UINT32_MAX;
 
-#define NS_PER_SECOND UINT64_C(1000000000)
+constexpr uint64_t NS_PER_SECOND = 1'000'000'000;
 
 /* Calls `function` with the variable's address when it goes out of scope. */
-#define CLEANUP(function) __attribute__((cleanup(function), unused))
+#define CLEANUP(function) [[gnu::cleanup(function), maybe_unused]]
 
-/* Defines thing_freep(), for CLEANUP, from a thing_free() that accepts NULL. */
+/* Defines thing_freep(), for CLEANUP, from a thing_free() that accepts null. */
 #define DEFINE_FREEP(thing) \
 	static inline void thing##_freep(struct thing **pointer) \
 	{ \
@@ -33,11 +31,11 @@
 	} \
 	struct thing
 
-/* Moves ownership out of a pointer variable, leaving it NULL. */
+/* Moves ownership out of a pointer variable, leaving it null. */
 #define TAKE(pointer) \
 	({ \
-		__typeof__(pointer) taken_ = (pointer); \
-		(pointer) = NULL; \
+		auto taken_ = (pointer); \
+		(pointer) = nullptr; \
 		taken_; \
 	})
 

@@ -14,4 +14,4 @@ struct console {
 void console_open(struct console *console, bool allow_pager);
 
 /* Flushes, waits for the pager, and returns the first of `result` and any failure to write. */
-MUST_CHECK struct error *console_close(struct console *console, struct error *result);
+[[nodiscard]] struct error *console_close(struct console *console, struct error *result);

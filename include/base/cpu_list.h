@@ -13,7 +13,7 @@ struct cpu_list {
 };
 
 /* `ret` must be empty. An empty text is an error. */
-MUST_CHECK struct error *cpu_list_parse(const char *text, struct cpu_list *ret);
+[[nodiscard]] struct error *cpu_list_parse(const char *text, struct cpu_list *ret);
 bool cpu_list_has(const struct cpu_list *list, int cpu);
 
 static inline void cpu_list_release(struct cpu_list *list)

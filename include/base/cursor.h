@@ -1,5 +1,5 @@
 /*
- * cursor: bounded reads from untrusted bytes of any alignment. A read past the end yields zeros or NULL and sets
+ * cursor: bounded reads from untrusted bytes of any alignment. A read past the end yields zeros or null and sets
  * `overrun`, which stays set, so a parser checks once when it is done.
  */
 #pragma once
@@ -33,7 +33,7 @@ struct cursor {
 static inline struct cursor cursor_over(const void *bytes, size_t size)
 {
 	const uint8_t *start = bytes;
-	return (struct cursor){ .pos = start, .end = start ? start + size : NULL };
+	return (struct cursor){ .pos = start, .end = start ? start + size : nullptr };
 }
 
 static inline size_t cursor_left(const struct cursor *cursor)
@@ -48,7 +48,7 @@ static inline const uint8_t *cursor_bytes(struct cursor *cursor, uint64_t size)
 	if (UNLIKELY(size > cursor_left(cursor) || !start)) {
 		cursor->overrun |= size > 0;
 		cursor->pos = cursor->end;
-		return NULL;
+		return nullptr;
 	}
 	cursor->pos += size;
 	return start;
@@ -57,7 +57,7 @@ static inline const uint8_t *cursor_bytes(struct cursor *cursor, uint64_t size)
 static inline const uint8_t *cursor_array(struct cursor *cursor, uint64_t count, uint64_t item_size)
 {
 	uint64_t size;
-	return cursor_bytes(cursor, __builtin_mul_overflow(count, item_size, &size) ? UINT64_MAX : size);
+	return cursor_bytes(cursor, ckd_mul(&size, count, item_size) ? UINT64_MAX : size);
 }
 
 static inline uint8_t cursor_u8(struct cursor *cursor)

@@ -1,5 +1,5 @@
 /*
- * error: a failure as a value. NULL is success. Each layer adds what it alone knows and the command prints it once.
+ * error: a failure as a value. Null is success. Each layer adds what it alone knows and the command prints it once.
  * Messages are lower case, the problem first, the subject quoted: "cannot read 'perf.data': truncated sample".
  */
 #pragma once
@@ -23,24 +23,23 @@ struct error {
 	char *message;
 };
 
-#define NEW_ERROR MUST_CHECK __attribute__((returns_nonnull))
-
-NEW_ERROR PRINTF_LIKE(2) struct error *error_new(enum error_kind kind, const char *format, ...);
+[[nodiscard, gnu::returns_nonnull]] PRINTF_LIKE(2) struct error *error_new(enum error_kind kind, const char *format,
+									   ...);
 
 /* "MESSAGE: strerror(number)" */
-NEW_ERROR PRINTF_LIKE(2) struct error *error_errno(int number, const char *format, ...);
+[[nodiscard, gnu::returns_nonnull]] PRINTF_LIKE(2) struct error *error_errno(int number, const char *format, ...);
 
-/* "MESSAGE: what `cause` said". Consumes `cause`; NULL stays NULL. */
-MUST_CHECK PRINTF_LIKE(2) struct error *error_wrap(struct error *cause, const char *format, ...);
+/* "MESSAGE: what `cause` said". Consumes `cause`; null stays null. */
+[[nodiscard]] PRINTF_LIKE(2) struct error *error_wrap(struct error *cause, const char *format, ...);
 
 /* The first of two results that is a failure. Consumes both. */
-MUST_CHECK struct error *error_first(struct error *first, struct error *second);
+[[nodiscard]] struct error *error_first(struct error *first, struct error *second);
 
-/* Prints a failure that does not stop the command as a warning. Consumes it; accepts NULL. */
+/* Prints a failure that does not stop the command as a warning. Consumes it; accepts null. */
 void error_warn(struct error *err);
 
-/* Prints a failure that fails the command but lets it go on, and returns ERROR_REPORTED for it. NULL stays NULL. */
-MUST_CHECK struct error *error_report(struct error *err);
+/* Prints a failure that fails the command but lets it go on, and returns ERROR_REPORTED for it. Null stays null. */
+[[nodiscard]] struct error *error_report(struct error *err);
 
 void error_free(struct error *err);
 DEFINE_FREEP(error);

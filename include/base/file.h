@@ -23,18 +23,18 @@ bool fd_write_all(int fd, const void *bytes, size_t size);
 ssize_t fd_read_at(int fd, void *bytes, size_t size, uint64_t offset);
 
 /* Appends everything up to the end of the input, /proc files and pipes too, to a buffer in memory. */
-MUST_CHECK struct error *fd_read_all(int fd, const char *name, struct outbuf *ret);
-MUST_CHECK struct error *file_read_all(const char *path, struct outbuf *ret);
+[[nodiscard]] struct error *fd_read_all(int fd, const char *name, struct outbuf *ret);
+[[nodiscard]] struct error *file_read_all(const char *path, struct outbuf *ret);
 
-/* A short file, such as one in /sys, without its trailing white space; NULL if unreadable. The caller frees it. */
+/* A short file, such as one in /sys, without its trailing white space; null if unreadable. The caller frees it. */
 char *file_read_text(const char *path);
 
 /*
  * Opens a regular file for reading. A FIFO or device is refused without ever being opened, so a path from a
  * recording can neither block nor have side effects. With a `root` other than -1, `path` and its symbolic links
- * resolve inside that directory and cannot leave it. `stat_ret` may be NULL.
+ * resolve inside that directory and cannot leave it. `stat_ret` may be null.
  */
-MUST_CHECK struct error *file_open_regular(int root, const char *path, int *fd_ret, struct stat *stat_ret);
+[[nodiscard]] struct error *file_open_regular(int root, const char *path, int *fd_ret, struct stat *stat_ret);
 
 /* A nameless file in memory with a copy of `bytes`, or -1 with errno set. */
 int fd_from_memory(const char *label, const void *bytes, size_t size);
@@ -43,13 +43,13 @@ int fd_from_memory(const char *label, const void *bytes, size_t size);
 const char *temporary_directory(void);
 
 /* mkdir -p */
-MUST_CHECK struct error *make_directories(const char *path, mode_t mode);
+[[nodiscard]] struct error *make_directories(const char *path, mode_t mode);
 
-/* A read-only mapping of a whole file. An empty file has `bytes` NULL. */
+/* A read-only mapping of a whole file. An empty file has `bytes` null. */
 struct mapped_file {
 	const uint8_t *bytes;
 	size_t size;
 };
 
-MUST_CHECK struct error *mapped_file_init(struct mapped_file *file, int fd, const char *name);
+[[nodiscard]] struct error *mapped_file_init(struct mapped_file *file, int fd, const char *name);
 void mapped_file_release(struct mapped_file *file);

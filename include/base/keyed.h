@@ -22,9 +22,9 @@ static inline size_t keyed_rank(const void *items, size_t count, size_t item_siz
 #define KEYED_SORT(vec) keyed_sort((vec)->items, (vec)->count, sizeof(*(vec)->items))
 #define KEYED_RANK(vec, key) keyed_rank((vec)->items, (vec)->count, sizeof(*(vec)->items), key)
 
-/* The last item whose key is at most `key`, or NULL. */
+/* The last item whose key is at most `key`, or null. */
 #define KEYED_FLOOR(vec, key) \
 	({ \
 		size_t rank_ = KEYED_RANK(vec, key); \
-		rank_ ? &(vec)->items[rank_ - 1] : NULL; \
+		rank_ ? &(vec)->items[rank_ - 1] : nullptr; \
 	})

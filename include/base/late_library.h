@@ -15,13 +15,13 @@ struct late_function {
 	void *pointer_ret;
 };
 
-/* `functions` ends with a NULL name. The library stays loaded. */
-MUST_CHECK struct error *late_library_load(const char *soname, const struct late_function *functions);
+/* `functions` ends with a null name. The library stays loaded. */
+[[nodiscard]] struct error *late_library_load(const char *soname, const struct late_function *functions);
 
-#define LATE_POINTER(name) __typeof__(name) *(name);
+#define LATE_POINTER(name) typeof(name) *(name);
 #define LATE_FUNCTION(name) { #name, &pointers_->name },
 #define LATE_LIBRARY_LOAD(soname, list, pointers) \
 	({ \
-		__typeof__(pointers) pointers_ = (pointers); \
-		late_library_load(soname, (const struct late_function[]){ list(LATE_FUNCTION){ 0 } }); \
+		auto pointers_ = (pointers); \
+		late_library_load(soname, (const struct late_function[]){ list(LATE_FUNCTION){} }); \
 	})

@@ -18,7 +18,7 @@ PRINTF_LIKE(1) void log_info(const char *format, ...); /* as given, unless quiet
 PRINTF_LIKE(1) void log_verbose(const char *format, ...); /* as given, with -v */
 PRINTF_LIKE(1) void log_debug(const char *format, ...); /* as given, with -vv */
 
-/* Shows a line that the next one replaces, for a terminal. NULL erases it. */
+/* Shows a line that the next one replaces, for a terminal. Null erases it. */
 void log_status(const char *text);
 
 /* While something else owns the terminal, lines are kept back; log_resume() prints them. */

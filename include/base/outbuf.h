@@ -11,7 +11,7 @@
 struct outbuf {
 	char *data;
 	size_t size, capacity;
-	const char *name; /* of the destination, for messages; NULL in memory */
+	const char *name; /* of the destination, for messages; null in memory */
 	int fd;
 	int failure; /* errno; a long loop may test it to stop early */
 };
@@ -65,7 +65,7 @@ size_t decimal_length(uint64_t value);
 const char *outbuf_text(struct outbuf *out);
 
 /* Writes what is waiting and reports the first failure so far. A closed pipe is ERROR_FINISHED. */
-MUST_CHECK struct error *outbuf_flush(struct outbuf *out);
+[[nodiscard]] struct error *outbuf_flush(struct outbuf *out);
 
 /* Frees the buffer without flushing. */
 void outbuf_release(struct outbuf *out);

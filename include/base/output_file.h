@@ -10,7 +10,7 @@ struct output_file {
 };
 
 /* Borrows `path`. */
-MUST_CHECK struct error *output_file_open(struct output_file *output, const char *path);
+[[nodiscard]] struct error *output_file_open(struct output_file *output, const char *path);
 
 /* Completes the file if `result` is success and discards it otherwise. Returns the first failure. */
-MUST_CHECK struct error *output_file_close(struct output_file *output, struct error *result);
+[[nodiscard]] struct error *output_file_close(struct output_file *output, struct error *result);

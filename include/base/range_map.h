@@ -24,7 +24,7 @@ enum range_winner { HIGHEST_VALUE_WINS, LOWEST_VALUE_WINS };
 /* Leaves `items` sorted and disjoint. */
 void range_map_finish(struct range_map *map, enum range_winner winner);
 
-/* NULL when no range holds the address. */
+/* Null when no range holds the address. */
 const struct range *range_map_find(const struct range_map *map, uint64_t address);
 
 void range_map_release(struct range_map *map);

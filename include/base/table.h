@@ -25,7 +25,7 @@ struct index_table {
 	struct index_slot {
 		uint32_t hash;
 		uint32_t index_plus_one;
-	} * slots;
+	} *slots;
 	uint32_t mask, count;
 };
 
@@ -71,17 +71,17 @@ struct u64_map {
 	VEC(struct u64_entry) entries;
 };
 
-/* The value's address, valid until the map changes, or NULL. */
+/* The value's address, valid until the map changes, or null. */
 static inline uint64_t *u64_map_find(const struct u64_map *map, uint64_t key)
 {
 	INDEX_TABLE_FOR_EACH (index, &map->table, hash_pair(key, 0))
 		if (map->entries.items[index].key == key)
 			return &map->entries.items[index].value;
-	return NULL;
+	return nullptr;
 }
 
 /* As u64_map_find(), but first adds a missing key with the value `initial`. */
-RETURNS_NONNULL uint64_t *u64_map_ensure(struct u64_map *map, uint64_t key, uint64_t initial);
+[[gnu::returns_nonnull]] uint64_t *u64_map_ensure(struct u64_map *map, uint64_t key, uint64_t initial);
 void u64_map_remove(struct u64_map *map, uint64_t key);
 void u64_map_release(struct u64_map *map);
 

@@ -61,8 +61,8 @@ struct string_list {
 /* Adds the comma-separated items of `text`, trimmed, skipping empty ones. */
 void string_list_split(struct string_list *list, const char *text);
 /* As string_list_split(), and an item "file://PATH" stands for the lines of that file, as in perf. */
-MUST_CHECK struct error *string_list_parse(struct string_list *list, const char *text);
+[[nodiscard]] struct error *string_list_parse(struct string_list *list, const char *text);
 /* Adds the lines of a text file that a person saved, with any kind of line end. They are as written, empty ones too. */
-MUST_CHECK struct error *string_list_read(struct string_list *list, const char *path);
+[[nodiscard]] struct error *string_list_read(struct string_list *list, const char *path);
 bool string_list_has(const struct string_list *list, const char *text);
 void string_list_release(struct string_list *list);

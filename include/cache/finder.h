@@ -7,13 +7,13 @@
 #include "base/arena.h"
 #include "ident/catalog.h"
 
-/* Strings are borrowed, and NULL when not set. */
+/* Strings are borrowed, and null when not set. */
 struct finder_options {
-	const char *cache_directory; /* NULL: there is no cache */
+	const char *cache_directory; /* Null: there is no cache */
 	const char *archive_directory; /* an unpacked archive: a second cache, tried first and never written */
 	const char *root; /* where recorded paths start from, in place of "/"; unlike `symfs`, it vouches for nothing */
 	const char *symfs, *vmlinux, *kallsyms;
-	const char *debuginfod_urls; /* NULL or empty: the network is never touched */
+	const char *debuginfod_urls; /* Null or empty: the network is never touched */
 	bool ignore_vmlinux;
 	bool cache_vmlinux;
 	bool hush_absent; /* -v leaves out the places where there was no file */
@@ -33,7 +33,7 @@ struct found_file {
 /* A candidate that was tried. */
 struct attempt {
 	const char *path;
-	const char *refusal; /* why not, as a phrase; NULL if it was accepted */
+	const char *refusal; /* why not, as a phrase; null if it was accepted */
 	bool absent; /* there was no such file */
 };
 
@@ -48,12 +48,12 @@ struct found {
 	struct build_id id; /* of what was accepted */
 	struct build_id kernel_id; /* of a vdso that is known by its kernel alone */
 	struct hash128 process_key; /* of JIT files that the recorder did not capture */
-	const char *cause, *advice; /* for found_explain(); either may be NULL */
+	const char *cause, *advice; /* for found_explain(); either may be null */
 	VEC(struct attempt) attempts;
 	struct arena arena;
 };
 
-/* A setting's list of servers: for "system" the environment's, and for "off" and its like NULL, not a host so named. */
+/* A setting's list of servers: for "system" the environment's, and for "off" and its like null, not a host so named. */
 const char *finder_servers_meant(const char *setting);
 
 struct finder;

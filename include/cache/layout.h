@@ -44,20 +44,20 @@ char *layout_id_link(const struct build_id *id);
 /* Without a content hash, the directory that holds all the links for this id. */
 char *layout_content_link(const struct entry_key *key);
 
-/* What a link must say to lead to an entry, and the reverse, which points into `target` or is NULL. */
+/* What a link must say to lead to an entry, and the reverse, which points into `target` or is null. */
 char *layout_link_target(const char *link, const char *entry);
 const char *layout_link_entry(const char *link, const char *target);
 
-/* The entry that a link names, whether it exists or not. NULL if there is no such link or it leads out of the cache. */
+/* The entry that a link names, whether it exists or not. Null if there is no such link or it leads out of the cache. */
 char *layout_read_link(const char *root, const char *link);
 /* Points a link at an entry, atomically. An existing link is left alone unless `replace` is set. */
-MUST_CHECK struct error *layout_write_link(const char *root, const char *link, const char *entry, bool replace);
+[[nodiscard]] struct error *layout_write_link(const char *root, const char *link, const char *entry, bool replace);
 
 /* Keeps others from adding or removing entries until the descriptor is closed. It gives up waiting after a while. */
 int layout_lock(const char *root);
 
 /* Creates a directory and its parents, refusing to pass through a symbolic link below the root. */
-MUST_CHECK struct error *layout_make_directory(const char *root, const char *directory);
+[[nodiscard]] struct error *layout_make_directory(const char *root, const char *directory);
 
 /* FILE.stamp vouches for a file that we copied in, so that it need not be hashed again. These take full paths. */
 struct stamp {
@@ -66,7 +66,7 @@ struct stamp {
 };
 /* False unless the stamp was made for this very file as it is now. Even then `foreign` is set if it can be read. */
 bool layout_read_stamp(const char *path, const struct stat *status, struct stamp *ret);
-MUST_CHECK struct error *layout_write_stamp(const char *path, const struct stat *status, const struct stamp *stamp);
+[[nodiscard]] struct error *layout_write_stamp(const char *path, const struct stat *status, const struct stamp *stamp);
 
 /* An entry's last use is the latest access time of its files; their modification times are their originals'. */
 void layout_mark_used(int fd);

@@ -32,22 +32,22 @@ mode_t store_mode(const char *path, const struct stat *status);
 /* Is this very content cached? Cheap: it does not read the entry. */
 bool store_has(const char *directory, const struct store_entry *entry);
 
-/* The directory that holds it, relative to the cache, or NULL. The caller frees it. */
+/* The directory that holds it, relative to the cache, or null. The caller frees it. */
 char *store_locate(const char *directory, const struct store_entry *entry);
 
 /*
  * Copies `fd` in, unless it is already there. Fails without a trace if the bytes copied do not have the entry's
  * content hash, or are a kallsyms with hidden addresses, and with ENOSPC before it would fill the disk.
  */
-MUST_CHECK struct error *store_add(const char *directory, const struct store_entry *entry, int fd);
+[[nodiscard]] struct error *store_add(const char *directory, const struct store_entry *entry, int fd);
 
 /*
  * Copies a file, up to its present end, to a nameless one on the cache's file system, for bytes that may be gone
  * before we know whether we want them. store_add_staged() links it in without a second copy, trusting the entry's
  * fingerprint; closing it drops it.
  */
-MUST_CHECK struct error *store_stage(const char *directory, int fd, int *staged_ret);
-MUST_CHECK struct error *store_add_staged(const char *directory, const struct store_entry *entry, int staged);
+[[nodiscard]] struct error *store_stage(const char *directory, int fd, int *staged_ret);
+[[nodiscard]] struct error *store_add_staged(const char *directory, const struct store_entry *entry, int staged);
 
 /* Drops a STORE_JIT entry that a later copy has superseded. */
 void store_remove(const char *directory, const struct store_entry *entry);
@@ -55,7 +55,7 @@ void store_remove(const char *directory, const struct store_entry *entry);
 /*
  * Stores all that a look-up found and verified in the finder's cache: the binary, its debug file and their dwz file,
  * the vdso, JIT files, a vmlinux (if `cache_vmlinux`) and kallsyms. Appends the directory of each entry that now
- * holds some of it, relative to the cache, to `entries_ret`, which may be NULL.
+ * holds some of it, relative to the cache, to `entries_ret`, which may be null.
  */
-MUST_CHECK struct error *store_found(struct finder *finder, const struct identity *identity, const struct found *found,
-				     struct string_list *entries_ret);
+[[nodiscard]] struct error *store_found(struct finder *finder, const struct identity *identity,
+					const struct found *found, struct string_list *entries_ret);

@@ -15,13 +15,13 @@ struct upkeep {
 };
 
 /* "ID PATH" for each id, and "HASH PATH" for each entry that has none. */
-MUST_CHECK struct error *upkeep_list(const struct upkeep *upkeep);
+[[nodiscard]] struct error *upkeep_list(const struct upkeep *upkeep);
 
 /* The size, builds and last use of each program. */
-MUST_CHECK struct error *upkeep_stats(const struct upkeep *upkeep);
+[[nodiscard]] struct error *upkeep_stats(const struct upkeep *upkeep);
 
 /* Lists dangling links and entries that no longer match their key, and fails if there are any. */
-MUST_CHECK struct error *upkeep_verify(const struct upkeep *upkeep);
+[[nodiscard]] struct error *upkeep_verify(const struct upkeep *upkeep);
 
 /* Entries by their labels (build ids or content hashes, in hex) and by the paths that they were cached from. */
 struct entry_selection {
@@ -34,11 +34,11 @@ void entry_selection_add(struct entry_selection *selection, const struct build_i
 bool entry_selection_has(const struct entry_selection *selection, const struct build_id *id, struct hash128 content);
 void entry_selection_release(struct entry_selection *selection);
 
-/* `removed_ret`, which may be NULL, gets the labels and paths of what was removed. */
-MUST_CHECK struct error *upkeep_remove(const struct upkeep *upkeep, const struct entry_selection *selection,
-				       struct entry_selection *removed_ret);
+/* `removed_ret`, which may be null, gets the labels and paths of what was removed. */
+[[nodiscard]] struct error *upkeep_remove(const struct upkeep *upkeep, const struct entry_selection *selection,
+					  struct entry_selection *removed_ret);
 
-#define NO_LIMIT UINT64_MAX
+constexpr uint64_t NO_LIMIT = UINT64_MAX;
 
 struct prune_limits {
 	uint64_t max_size, max_idle_seconds; /* or NO_LIMIT */
@@ -47,4 +47,4 @@ struct prune_limits {
 };
 
 /* Removes dangling links, and then the least recently used entries until the limits hold. */
-MUST_CHECK struct error *upkeep_prune(const struct upkeep *upkeep, struct prune_limits *limits);
+[[nodiscard]] struct error *upkeep_prune(const struct upkeep *upkeep, struct prune_limits *limits);

@@ -4,4 +4,4 @@
 #include "base/error.h"
 
 /* A nameless file that holds this process's own. */
-MUST_CHECK struct error *vdso_open_own(int *fd_ret);
+[[nodiscard]] struct error *vdso_open_own(int *fd_ret);

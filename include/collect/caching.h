@@ -11,18 +11,18 @@ struct caching {
 };
 
 /* ELF files, or a recording, or a recording and the word "all". */
-MUST_CHECK struct error *caching_add(const struct caching *caching, const struct string_list *files);
-MUST_CHECK struct error *caching_update(const struct caching *caching, const struct string_list *files);
+[[nodiscard]] struct error *caching_add(const struct caching *caching, const struct string_list *files);
+[[nodiscard]] struct error *caching_update(const struct caching *caching, const struct string_list *files);
 
 /* By the ids that the files have now. A key may stand for a file. */
-MUST_CHECK struct error *caching_remove(const struct caching *caching, const struct string_list *files);
+[[nodiscard]] struct error *caching_remove(const struct caching *caching, const struct string_list *files);
 
 /* Every build that was cached from these paths. */
-MUST_CHECK struct error *caching_purge(const struct caching *caching, const struct string_list *paths);
+[[nodiscard]] struct error *caching_purge(const struct caching *caching, const struct string_list *paths);
 
 /* Lists the binaries of a recording that have an id and are not cached. */
-MUST_CHECK struct error *caching_list_missing(const struct caching *caching, const char *recording);
+[[nodiscard]] struct error *caching_list_missing(const struct caching *caching, const char *recording);
 
 /* Selects every entry that a recording may need. */
-MUST_CHECK struct error *caching_select_needed(const struct caching *caching, const char *recording,
-					       struct entry_selection *selection);
+[[nodiscard]] struct error *caching_select_needed(const struct caching *caching, const char *recording,
+						  struct entry_selection *selection);

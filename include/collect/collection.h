@@ -24,10 +24,10 @@ struct collection {
 };
 
 /* Reads a recording, or the one in an archive. */
-MUST_CHECK struct error *collection_open(const struct replay_options *options, struct collection *ret);
-MUST_CHECK struct error *collection_gather(struct collection *collection, enum collection_scope scope);
-MUST_CHECK struct error *collection_read(const struct replay_options *options, enum collection_scope scope,
-					 struct collection *ret);
+[[nodiscard]] struct error *collection_open(const struct replay_options *options, struct collection *ret);
+[[nodiscard]] struct error *collection_gather(struct collection *collection, enum collection_scope scope);
+[[nodiscard]] struct error *collection_read(const struct replay_options *options, enum collection_scope scope,
+					    struct collection *ret);
 void collection_release(struct collection *collection);
 
 /* The id as perf shows it and keys its cache: at most 20 bytes, and size 0 when the recording has none. */

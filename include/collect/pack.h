@@ -5,10 +5,10 @@
 
 struct pack_options {
 	struct replay_options replay;
-	const char *output; /* NULL: RECORDING.tar.bz2 */
-	const char *exclusions; /* a file of build ids to leave out, or NULL */
+	const char *output; /* Null: RECORDING.tar.bz2 */
+	const char *exclusions; /* a file of build ids to leave out, or null */
 	bool with_recording;
 };
 
 /* Caches what it can find, warns of what it cannot, and fails rather than write an empty archive. */
-MUST_CHECK struct error *archive_pack(const struct pack_options *options);
+[[nodiscard]] struct error *archive_pack(const struct pack_options *options);

@@ -9,15 +9,15 @@
 
 /*
  * If the input is an archive, unpacks it to a private place that disappears when the process ends, and points `input`
- * at its recording and `finder`, which may be NULL, at its binaries. The user's cache is not written to. Any other
+ * at its recording and `finder`, which may be null, at its binaries. The user's cache is not written to. Any other
  * input is left alone, at the cost of one short read. Call it before any thread is started.
  */
-MUST_CHECK struct error *archive_open_input(struct reader_options *input, struct finder_options *finder);
+[[nodiscard]] struct error *archive_open_input(struct reader_options *input, struct finder_options *finder);
 
 /*
- * Adds an archive's entries to the cache, and fails if one was refused. A damaged archive adds nothing. With a NULL
+ * Adds an archive's entries to the cache, and fails if one was refused. A damaged archive adds nothing. With a null
  * `path` it takes the one perf*.tar.* in the current directory, as perf does.
  */
-MUST_CHECK struct error *archive_unpack(const char *path, const char *cache_directory);
+[[nodiscard]] struct error *archive_unpack(const char *path, const char *cache_directory);
 
 bool path_is_archive(const char *path);

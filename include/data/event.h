@@ -19,11 +19,11 @@ struct event {
 	struct perf_event_attr attr; /* zero-filled or cut to this machine's size */
 	uint8_t *attr_bytes; /* the attr whole, as long as it was recorded, in native order */
 	uint32_t attr_size;
-	char *name; /* never NULL: from the recording, or else derived from the attr as perf would */
+	char *name; /* never null: from the recording, or else derived from the attr as perf would */
 	VEC(uint64_t) ids;
 	uint32_t leader; /* index of its group's leader; its own if it stands alone */
 	uint32_t member_count; /* of the group that it leads, itself included; otherwise 0 */
-	char *group_name; /* or NULL */
+	char *group_name; /* or null */
 };
 
 /* Events keep their index. A pipe may add more as it is read, which moves `items`. All zeros is empty. */
@@ -32,7 +32,7 @@ struct event_list {
 	size_t count, capacity;
 };
 
-/* Appends an event with a copy of the attr (`attr_size` bytes) and of `name`, which may be NULL.
+/* Appends an event with a copy of the attr (`attr_size` bytes) and of `name`, which may be null.
  * The attr must be final, since the layout follows from it. */
 struct event *event_list_add(struct event_list *events, const void *attr, uint32_t attr_size, const char *name);
 void event_list_release(struct event_list *events);

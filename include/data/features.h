@@ -48,21 +48,21 @@ enum feature {
 
 struct features {
 	struct feature_body {
-		uint8_t *bytes; /* NULL when the feature is absent */
+		uint8_t *bytes; /* Null when the feature is absent */
 		size_t size;
 	} bodies[FEATURE_LIMIT];
 };
 
 static inline bool features_has(const struct features *features, enum feature feature)
 {
-	return features->bodies[feature].bytes != NULL;
+	return features->bodies[feature].bytes != nullptr;
 }
 
 /* Copies the body. */
 void features_set(struct features *features, enum feature feature, const void *bytes, size_t size);
 void features_release(struct features *features);
 
-/* A feature that is one string (HOSTNAME, OSRELEASE, ARCH...). NULL when absent or malformed. */
+/* A feature that is one string (HOSTNAME, OSRELEASE, ARCH...). Null when absent or malformed. */
 const char *features_string(const struct features *features, enum feature feature);
 void features_set_string(struct features *features, enum feature feature, const char *text);
 

@@ -23,8 +23,8 @@ enum reader_order {
 };
 
 struct reader_options {
-	const char *path; /* "-" is standard input. NULL: standard input if that is a pipe, otherwise "perf.data" */
-	const char *name; /* to show for the recording in place of `path`, or NULL */
+	const char *path; /* "-" is standard input. Null: standard input if that is a pipe, otherwise "perf.data" */
+	const char *name; /* to show for the recording in place of `path`, or null */
 	bool force; /* read a file that belongs to neither this user nor root */
 	enum reader_order order;
 	bool spool; /* first copy a pipe into a nameless temporary file, which makes it seekable */
@@ -56,14 +56,14 @@ struct record_batch {
 
 struct reader;
 
-MUST_CHECK struct error *reader_open(const struct reader_options *options, struct reader **ret);
+[[nodiscard]] struct error *reader_open(const struct reader_options *options, struct reader **ret);
 void reader_free(struct reader *reader);
 DEFINE_FREEP(reader);
 
 const struct recording *reader_recording(const struct reader *reader);
 
 /* The next records, valid until the next call; none at the end. Shows progress on a terminal. */
-MUST_CHECK struct error *reader_next(struct reader *reader, struct record_batch *ret);
+[[nodiscard]] struct error *reader_next(struct reader *reader, struct record_batch *ret);
 
 struct counter_step {
 	uint64_t id;
@@ -84,7 +84,7 @@ typedef void record_visitor(void *context, const struct record *record);
 
 /*
  * Looks over all of a seekable recording without disturbing reader_next(), and shows `visit` each EVENT_UPDATE and
- * BUILD_ID record in file order. With `span_ret` it also shows each COMM, FORK and EXIT; NULL spares decompression.
+ * BUILD_ID record in file order. With `span_ret` it also shows each COMM, FORK and EXIT; null spares decompression.
  * Damage just ends the survey.
  */
 void reader_survey(struct reader *reader, record_visitor *visit, void *context, struct time_span *span_ret);

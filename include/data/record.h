@@ -93,7 +93,7 @@ static inline uint8_t record_cpumode(const struct record *record)
 	return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
-/* perf's name for a type ("MMAP2"), or NULL. */
+/* perf's name for a type ("MMAP2"), or null. */
 const char *record_type_name(uint32_t type);
 
 /* The bytes of an MMAP2 that hold either a build id or a device and inode; ident/mapping.h reads them. */

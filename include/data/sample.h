@@ -21,7 +21,7 @@ struct sample {
 	const uint8_t *counters;
 	const uint8_t *branches;
 	uint64_t user_regs_abi;
-	const uint8_t *user_regs; /* a u64 for each bit of attr.sample_regs_user; NULL when there are none */
+	const uint8_t *user_regs; /* a u64 for each bit of attr.sample_regs_user; null when there are none */
 	const uint8_t *user_stack;
 	uint64_t user_stack_size; /* the bytes that hold stack */
 	uint64_t user_stack_room; /* the bytes that were set aside for it */

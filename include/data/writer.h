@@ -17,7 +17,7 @@ struct writer_options {
 	bool atomic;
 	bool replace; /* with `atomic`: keep no PATH.old */
 	struct timespec modified; /* with `atomic`: the file's time of last change, unless it is zero */
-	const struct statx *input; /* or NULL: a file that must survive, whatever `path` is */
+	const struct statx *input; /* or null: a file that must survive, whatever `path` is */
 	int compression_level; /* zstd, for kernel records; 0 is none. Tool records are never compressed */
 	bool plain_pipe; /* only a file is compressed: perf's report --stat cannot read a compressed pipe */
 };
@@ -25,7 +25,7 @@ struct writer_options {
 struct writer;
 
 /* Creates the output, with mode 0600. */
-MUST_CHECK struct error *writer_open(const struct writer_options *options, struct writer **ret);
+[[nodiscard]] struct error *writer_open(const struct writer_options *options, struct writer **ret);
 void writer_free(struct writer *writer);
 DEFINE_FREEP(writer);
 
@@ -35,8 +35,8 @@ bool writer_is_pipe(const struct writer *writer);
  * Writes what precedes the records. EVENT_DESC, GROUP_DESC, COMPRESSED and AUXTRACE are the writer's own to work
  * out. Both arguments are borrowed until writer_finish(), and in file mode `features` may change until then.
  */
-MUST_CHECK struct error *writer_begin(struct writer *writer, const struct event_list *events,
-				      const struct features *features);
+[[nodiscard]] struct error *writer_begin(struct writer *writer, const struct event_list *events,
+					 const struct features *features);
 
 /*
  * Appends one record, with any payload, that came from a reader. Those that only describe their container are left
@@ -60,10 +60,10 @@ void writer_add_ring_bytes(struct writer *writer, const void *bytes, size_t size
 void writer_set_summary(struct writer *writer, const void *record);
 
 /* Hands everything so far to the system. */
-MUST_CHECK struct error *writer_flush(struct writer *writer);
+[[nodiscard]] struct error *writer_flush(struct writer *writer);
 
 /* Completes the output. After a full disk it leaves a file that is readable up to there, and reports the failure. */
-MUST_CHECK struct error *writer_finish(struct writer *writer);
+[[nodiscard]] struct error *writer_finish(struct writer *writer);
 
 struct writer_totals {
 	uint64_t written; /* bytes of output */

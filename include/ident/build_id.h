@@ -37,5 +37,5 @@ bool build_id_from_note_cursor(struct cursor *notes, size_t alignment, struct bu
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *ret);
 
 /* The running kernel's, and a loaded module's. */
-MUST_CHECK struct error *build_id_of_kernel(struct build_id *ret);
-MUST_CHECK struct error *build_id_of_module(const char *name, struct build_id *ret);
+[[nodiscard]] struct error *build_id_of_kernel(struct build_id *ret);
+[[nodiscard]] struct error *build_id_of_module(const char *name, struct build_id *ret);

@@ -46,7 +46,7 @@ struct identity {
 	uint64_t exit_time; /* BINARY_JIT: of its main thread; 0 if it was not seen to exit */
 	bool end_may_follow; /* BINARY_JIT: the rest of a pipe, which is yet to be read, may show its end */
 	int32_t inner_pid; /* BINARY_JIT: in its own namespace; 0 if unknown */
-	const char *jitdump_path; /* BINARY_JIT: the jit-PID.dump that the process mapped, or NULL */
+	const char *jitdump_path; /* BINARY_JIT: the jit-PID.dump that the process mapped, or null */
 };
 
 struct catalog;

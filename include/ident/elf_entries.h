@@ -18,7 +18,7 @@ struct symbol_section {
 	size_t names_size;
 };
 
-/* Empty for NULL and for a damaged section. */
+/* Empty for null and for a damaged section. */
 struct symbol_section elf_file_symbols(const struct elf_file *file, const struct elf_section *section);
 
 static inline GElf_Sym symbol_section_get(const struct symbol_section *table, size_t index)

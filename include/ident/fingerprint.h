@@ -34,10 +34,10 @@ struct fingerprint {
 };
 
 /* Looks in both segments and sections. An ELF file without an id gives size 0. Costs a read or two. */
-MUST_CHECK struct error *elf_read_build_id(int fd, struct build_id *ret);
+[[nodiscard]] struct error *elf_read_build_id(int fd, struct build_id *ret);
 
 /* Reads the whole file. */
-MUST_CHECK struct error *fingerprint_compute(int fd, struct fingerprint *ret);
+[[nodiscard]] struct error *fingerprint_compute(int fd, struct fingerprint *ret);
 
 /* The content hash of any file, ELF or not. */
-MUST_CHECK struct error *content_hash_compute(int fd, struct hash128 *ret);
+[[nodiscard]] struct error *content_hash_compute(int fd, struct hash128 *ret);

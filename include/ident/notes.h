@@ -94,7 +94,7 @@ struct note {
 
 /* Room for any note as a record. */
 struct note_buffer {
-	_Alignas(8) uint8_t bytes[8192];
+	alignas(8) uint8_t bytes[8192];
 };
 
 /* Returns the record, which lies in `buffer`. */

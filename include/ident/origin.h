@@ -13,7 +13,7 @@ struct boot_id boot_id_current(void);
 
 enum { CLOCK_OF_PERF = -1 }; /* the kernel's scheduler clock, which records have unless told otherwise */
 
-/* Wall-clock times are in nanoseconds since 1970. Strings may be NULL. */
+/* Wall-clock times are in nanoseconds since 1970. Strings may be null. */
 struct origin {
 	const char *hostname, *release, *arch;
 	bool same_machine;
@@ -38,7 +38,7 @@ struct origin_evidence {
 	uint64_t wall_ns, clock_ns; /* one instant on both clocks; 0 when there is none */
 	struct time_span span;
 	struct build_id kernel_id;
-	const char *kernel_symbol; /* or NULL */
+	const char *kernel_symbol; /* or null */
 	uint64_t kernel_address;
 };
 

@@ -10,7 +10,7 @@ struct kernel_bounds {
 
 /*
  * Finding the end means reading all of /proc/kallsyms, which is slow. So the answer is taken from `cache_directory`,
- * which may be NULL, if it was put there since the last boot.
+ * which may be null, if it was put there since the last boot.
  */
 bool kernel_bounds_recall(const char *cache_directory, struct kernel_bounds *ret);
 struct kernel_bounds kernel_bounds_read(void);

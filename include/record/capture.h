@@ -13,7 +13,7 @@ enum fixup_mode { FIXUP_LIVE, FIXUP_END, FIXUP_OFF };
 
 struct capture_options {
 	struct finder_options finder; /* has the cache directory */
-	const struct owner *owner; /* with whose rights the cache is used; NULL for our own */
+	const struct owner *owner; /* with whose rights the cache is used; null for our own */
 	enum fixup_mode fixup;
 	bool ids_in_mmap; /* --buildid-mmap */
 	bool kernel_gives_ids; /* false before Linux 5.12: we supply them, and their absence is no fault */
@@ -35,7 +35,7 @@ DEFINE_FREEP(capture);
 
 /*
  * Takes a record that is not a sample, from a tracking ring or synthesized, and writes it out. For an MMAP2, `inode`
- * is the mapped file's, or NULL if unknown.
+ * is the mapped file's, or null if unknown.
  *
  * The recorder synthesizes mappings (the kernel, modules, and tasks already running) with device and inode and no id;
  * capture fills in their ids, and the vdso's, in every fixup mode, and none of that counts as a fault.

@@ -4,8 +4,8 @@
 #include "base/outbuf.h"
 
 struct list_options {
-	char **filters; /* NULL-terminated: "hw", "sw", "cache", "pmu", or patterns of names. None: everything */
+	char **filters; /* Null-terminated: "hw", "sw", "cache", "pmu", or patterns of names. None: everything */
 	bool names_only;
 };
 
-MUST_CHECK struct error *list_events(const struct list_options *options, struct outbuf *out);
+[[nodiscard]] struct error *list_events(const struct list_options *options, struct outbuf *out);

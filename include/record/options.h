@@ -14,10 +14,10 @@ struct call_graph {
 };
 
 /* "fp[,DEPTH]", "dwarf[,SIZE]", "lbr" or "none". What the text does not give stays as it was. */
-MUST_CHECK struct error *call_graph_parse(const char *text, struct call_graph *call_graph);
-MUST_CHECK struct error *call_graph_parse_stack_size(const char *text, struct call_graph *call_graph);
+[[nodiscard]] struct error *call_graph_parse(const char *text, struct call_graph *call_graph);
+[[nodiscard]] struct error *call_graph_parse_stack_size(const char *text, struct call_graph *call_graph);
 
-#define FREQUENCY_MAX UINT64_MAX
+constexpr uint64_t FREQUENCY_MAX = UINT64_MAX;
 
 struct sampling_options {
 	VEC(const char *) events; /* each -e; none means cycles, or else cpu-clock */
@@ -48,7 +48,7 @@ struct record_options {
 	struct capture_options capture;
 	char **command; /* the workload; empty when there is none */
 	char **command_line; /* ours, for the header */
-	const char *output; /* NULL: standard output if that is a pipe, otherwise "perf.data" */
+	const char *output; /* Null: standard output if that is a pipe, otherwise "perf.data" */
 	int compression_level;
 	uint64_t ring_size; /* bytes per CPU; 0 chooses by the rate of samples */
 	uint64_t max_size; /* 0: no limit */
@@ -59,12 +59,12 @@ struct record_options {
 	bool fixup_given, no_buffering, dry_run;
 	bool cache_given; /* on the command line, so that it holds for an owner too */
 	bool for_owner;
-	const char *owner; /* NULL: whoever ran sudo */
+	const char *owner; /* Null: whoever ran sudo */
 };
 
 /* The defaults, as the configuration changes them. Release `options` even after a failure. */
-MUST_CHECK struct error *record_options_init(struct record_options *options, const struct config *config,
-					     const struct finder_options *finder);
+[[nodiscard]] struct error *record_options_init(struct record_options *options, const struct config *config,
+						const struct finder_options *finder);
 void record_options_release(struct record_options *options);
 
 /* The target of each is a struct record_options. */

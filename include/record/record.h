@@ -9,7 +9,7 @@ struct record_ending {
 	int signal; /* if not 0, by this signal instead, so that a shell sees the interruption */
 };
 
-MUST_CHECK struct error *record_run(const struct record_options *options, struct record_ending *ret);
+[[nodiscard]] struct error *record_run(const struct record_options *options, struct record_ending *ret);
 
 /* Returns the exit status, unless the signal ends the process. */
 int record_end(struct record_ending ending);

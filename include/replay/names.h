@@ -25,7 +25,7 @@ struct function {
 struct place {
 	uint32_t function; /* NO_INDEX when the frame has no name */
 	uint32_t line; /* with `lines`; 0 when unknown */
-	const char *file; /* with `lines`; NULL when unknown. Equal paths have equal pointers */
+	const char *file; /* with `lines`; null when unknown. Equal paths have equal pointers */
 };
 
 /* Inlined calls come first, innermost first; the last place is the frame's symbol. There is always one. */
@@ -79,7 +79,7 @@ const char *names_binary_name(struct names *names, uint32_t binary);
  */
 uint32_t names_representative(struct names *names, uint32_t binary);
 
-/* What the look-up found for a binary, and its symbols (NULL if it has none). Both load it if need be. */
+/* What the look-up found for a binary, and its symbols (null if it has none). Both load it if need be. */
 const struct found *names_found(struct names *names, uint32_t binary);
 struct symbols *names_symbols(struct names *names, uint32_t binary);
 
@@ -93,7 +93,7 @@ const struct found *names_debug_found(struct names *names, uint32_t binary);
 /* Has anything above asked for this binary's names? */
 bool names_needed(const struct names *names, uint32_t binary);
 
-/* Why a binary that has been loaded has no names, and what to do; NULL if it has them or was never needed. */
+/* Why a binary that has been loaded has no names, and what to do; null if it has them or was never needed. */
 const char *names_problem(struct names *names, uint32_t binary);
 
 /* Are its names from a file that nothing in the recording could verify? */

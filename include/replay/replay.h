@@ -25,7 +25,7 @@ struct task {
 	const char *comm; /* equal names have equal pointers; not made safe */
 };
 
-enum frame_mode { FRAME_USER, FRAME_KERNEL, FRAME_GUEST_USER, FRAME_GUEST_KERNEL, FRAME_HYPERVISOR };
+enum frame_mode : uint8_t { FRAME_USER, FRAME_KERNEL, FRAME_GUEST_USER, FRAME_GUEST_KERNEL, FRAME_HYPERVISOR };
 
 struct frame {
 	uint64_t offset; /* as symbol/symbols.h means it; the plain address when there is no binary */
@@ -48,7 +48,7 @@ struct replay_sample {
 	uint32_t event, task;
 };
 
-/* An error stops the replay. Either function may be NULL. */
+/* An error stops the replay. Either function may be null. */
 struct replay_handler {
 	struct error *(*sample)(void *context, const struct replay_sample *sample);
 	/* Every other record, after it has taken effect. */
@@ -58,12 +58,12 @@ struct replay_handler {
 
 struct replay;
 
-MUST_CHECK struct error *replay_open(const struct replay_options *options, struct replay **ret);
+[[nodiscard]] struct error *replay_open(const struct replay_options *options, struct replay **ret);
 void replay_free(struct replay *replay);
 DEFINE_FREEP(replay);
 
 /* Reads the whole recording. Call it once. */
-MUST_CHECK struct error *replay_run(struct replay *replay, const struct replay_handler *handler);
+[[nodiscard]] struct error *replay_run(struct replay *replay, const struct replay_handler *handler);
 
 /* These are for the sample being handled. */
 
@@ -104,7 +104,7 @@ const struct task *replay_task(const struct replay *replay, uint32_t task);
 const struct frame *replay_frame(const struct replay *replay, uint32_t frame);
 uint32_t replay_frame_count(const struct replay *replay);
 
-/* The path of a sample's cgroup, or NULL. */
+/* The path of a sample's cgroup, or null. */
 const char *replay_cgroup_path(const struct replay *replay, uint64_t id);
 
 /* Do this event's samples have stacks? Do any event's? */

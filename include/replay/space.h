@@ -28,13 +28,13 @@ void space_unmap(struct space *space, uint64_t start, uint64_t end);
 
 /* These results last until the space changes. */
 
-/* The first mapping that ends after `address`, or NULL. Passing each result's `end` walks them all. */
+/* The first mapping that ends after `address`, or null. Passing each result's `end` walks them all. */
 const struct mapping *space_next(const struct space *space, uint64_t address);
 
 static inline const struct mapping *space_find(const struct space *space, uint64_t address)
 {
 	const struct mapping *mapping = space_next(space, address);
-	return mapping && mapping->start <= address ? mapping : NULL;
+	return mapping && mapping->start <= address ? mapping : nullptr;
 }
 
 struct space space_copy(const struct space *space);

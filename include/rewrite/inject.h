@@ -28,4 +28,4 @@ struct inject_result {
 };
 
 /* Names on standard error each file that it refuses an id, with the reason. */
-MUST_CHECK struct error *inject_run(const struct inject_options *options, struct inject_result *ret);
+[[nodiscard]] struct error *inject_run(const struct inject_options *options, struct inject_result *ret);

@@ -17,31 +17,31 @@ struct symbols;
 struct elf_sources {
 	int code_fd, debug_fd; /* either may be -1 */
 	const char *path; /* for messages, and to find split DWARF */
-	/* For a vmlinux: a symbol and its run-time address (0 for no shift). Otherwise NULL. */
+	/* For a vmlinux: a symbol and its run-time address (0 for no shift). Otherwise null. */
 	const char *reference_symbol;
 	uint64_t reference_address;
 	/* With only a debug file, whose offsets mean nothing, the first executable mapping places the code. */
 	uint64_t mapping_pgoff, mapping_size;
-	/* Opens a dwz file: returns a descriptor that the symbols will close, or -1. May be NULL. */
+	/* Opens a dwz file: returns a descriptor that the symbols will close, or -1. May be null. */
 	int (*open_supplement)(void *context, const struct build_id *id, const char *name);
 	void *context;
 };
 
 /* Loads the symbol table. DWARF is read only when lines are first asked for. */
-MUST_CHECK struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols **ret);
+[[nodiscard]] struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols **ret);
 
 struct kallsyms_source {
 	int fd;
 	const char *path;
-	const char *module; /* NULL for the kernel itself; otherwise its name, without brackets */
+	const char *module; /* Null for the kernel itself; otherwise its name, without brackets */
 	const char *reference_symbol; /* the kernel's, as for a vmlinux */
 	uint64_t reference_address;
 	uint64_t module_start; /* where the module was when this kallsyms was copied; 0: at its lowest function */
 };
-MUST_CHECK struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct symbols **ret);
+[[nodiscard]] struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct symbols **ret);
 
 /* A perf-PID.map, a jitdump or both (-1 for neither); where both name an address, the jitdump wins. */
-MUST_CHECK struct error *symbols_from_jit(int map_fd, int dump_fd, const char *path, struct symbols **ret);
+[[nodiscard]] struct error *symbols_from_jit(int map_fd, int dump_fd, const char *path, struct symbols **ret);
 
 void symbols_free(struct symbols *symbols);
 DEFINE_FREEP(symbols);
@@ -57,7 +57,7 @@ uint32_t symbols_version_at(struct symbols *symbols, uint64_t offset, uint64_t t
 struct jit_code {
 	uint64_t address, size;
 	const uint8_t *bytes;
-	const uint8_t *eh_frame; /* NULL without an unwinding record */
+	const uint8_t *eh_frame; /* Null without an unwinding record */
 	size_t eh_frame_size;
 	uint64_t eh_frame_address; /* what its pc-relative pointers count from */
 };
@@ -69,7 +69,7 @@ struct symbol {
 	const char *name;
 	uint64_t offset, size;
 	uint64_t address; /* as the binary's own symbol table and disassembly give it */
-	const char *section; /* in a module's file, the section that `address` counts from; otherwise NULL */
+	const char *section; /* in a module's file, the section that `address` counts from; otherwise null */
 	char binding; /* 'g', 'l' or 'w' */
 	bool reused; /* other JIT code was there too, at times that are unknown. The name says so */
 };
@@ -93,9 +93,9 @@ struct symbol_list symbols_search(struct symbols *symbols, const char *part);
 const char *symbols_source(const struct symbols *symbols);
 
 struct source_frame {
-	const char *function; /* the linkage name if there is one; NULL if unknown */
-	const char *file; /* a full path where the debug info gives one; NULL if unknown */
-	const uint8_t *file_md5; /* 16 bytes: the sum of the text that was compiled; NULL if unknown */
+	const char *function; /* the linkage name if there is one; null if unknown */
+	const char *file; /* a full path where the debug info gives one; null if unknown */
+	const uint8_t *file_md5; /* 16 bytes: the sum of the text that was compiled; null if unknown */
 	uint32_t line;
 };
 

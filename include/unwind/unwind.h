@@ -13,7 +13,7 @@ struct unwind_table;
 typedef int unwind_debug_finder(void *context);
 
 /*
- * Borrows the binary until the table is freed. `find_debug`, which may be NULL, is called at most once: when the
+ * Borrows the binary until the table is freed. `find_debug`, which may be null, is called at most once: when the
  * binary's own CFI leaves out an address. What no CFI covers is left to frame pointers.
  */
 struct unwind_table *unwind_table_new(int code_fd, unwind_debug_finder *find_debug, void *context);
@@ -40,7 +40,7 @@ struct unwind_input {
 };
 
 struct unwind_location {
-	struct unwind_table *table; /* NULL for code without one: follow frame pointers */
+	struct unwind_table *table; /* Null for code without one: follow frame pointers */
 	uint64_t offset; /* in its file */
 };
 

@@ -20,15 +20,15 @@ struct annotate_style {
 struct annotate_options {
 	struct annotator_options annotator;
 	struct annotate_style style;
-	const char *symbol; /* NULL for the hottest */
+	const char *symbol; /* Null for the hottest */
 	double percent_limit; /* of an event's period, for a whole function; negative when not given */
 	enum event_grouping grouping; /* which events stand side by side */
 };
 
 /* As profile_load(), but with a `symbol` it may leave out the entries of other functions. */
-MUST_CHECK struct error *annotate_load(const struct profile_options *options, const struct annotate_options *annotate,
-				       struct profile **ret);
+[[nodiscard]] struct error *annotate_load(const struct profile_options *options,
+					  const struct annotate_options *annotate, struct profile **ret);
 
 /* Fails when it could annotate nothing. Warns of each function that it had to leave out. */
-MUST_CHECK struct error *annotate_print(const struct profile *profile, const struct annotate_options *options,
-					struct outbuf *out);
+[[nodiscard]] struct error *annotate_print(const struct profile *profile, const struct annotate_options *options,
+					   struct outbuf *out);

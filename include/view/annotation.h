@@ -20,7 +20,7 @@ struct annotator_options {
 };
 
 /* Applies perf's keys annotate.objdump, annotate.disassembler_style and annotate.hide_src_code. */
-MUST_CHECK struct error *annotator_options_configure(struct annotator_options *options, const struct config *config);
+[[nodiscard]] struct error *annotator_options_configure(struct annotator_options *options, const struct config *config);
 
 enum line_kind {
 	LINE_SOURCE, /* stands before the instructions that it was compiled to */
@@ -32,8 +32,8 @@ enum line_kind {
 
 struct annotation_line {
 	enum line_kind kind;
-	const char *text; /* an instruction as objdump has it; a source line, or NULL where that cannot be shown */
-	const char *file; /* NULL when unknown. Equal paths have equal pointers */
+	const char *text; /* an instruction as objdump has it; a source line, or null where that cannot be shown */
+	const char *file; /* Null when unknown. Equal paths have equal pointers */
 	uint32_t line_number;
 	bool is_doubtful; /* a source line that may not be the one that was compiled */
 	/* The rest is for instructions. */
@@ -43,13 +43,13 @@ struct annotation_line {
 	uint32_t size;
 	uint32_t target; /* the line that a jump within the function leads to, or NO_INDEX */
 	bool is_target;
-	struct profile_total *counts; /* one for each event; NULL where there are no samples */
+	struct profile_total *counts; /* one for each event; null where there are no samples */
 };
 
 struct annotation {
 	const char *name, *binary_name, *binary_path;
 	const char *section;
-	const char *file; /* the function's own source file, or NULL */
+	const char *file; /* the function's own source file, or null */
 	uint64_t address;
 	VEC(struct annotation_line) lines;
 	struct profile_total *totals; /* of the function, one for each event */
@@ -69,6 +69,6 @@ DEFINE_FREEP(annotator);
  * `function` is a frame's names_symbol(). The error says why there is no code to show, and what to do about it. The
  * annotation lasts no longer than the annotator.
  */
-MUST_CHECK struct error *annotator_annotate(struct annotator *annotator, uint32_t function, struct annotation **ret);
+[[nodiscard]] struct error *annotator_annotate(struct annotator *annotator, uint32_t function, struct annotation **ret);
 void annotation_free(struct annotation *annotation);
 DEFINE_FREEP(annotation);

@@ -8,4 +8,4 @@
  * Runs until the user quits. The report must have a table. Gives ERROR_UNSUPPORTED, having drawn nothing, unless
  * standard input and output are a terminal that can do it.
  */
-MUST_CHECK struct error *browser_run(struct report *report, const struct annotator_options *annotation);
+[[nodiscard]] struct error *browser_run(struct report *report, const struct annotator_options *annotation);

@@ -18,11 +18,11 @@ struct diff_options {
 
 void diff_options_init(struct diff_options *options);
 /* Applies diff.compute and diff.order. */
-MUST_CHECK struct error *diff_options_configure(struct diff_options *options, const struct config *config);
+[[nodiscard]] struct error *diff_options_configure(struct diff_options *options, const struct config *config);
 
 /* Its target is a struct diff_options. It fits cli_callback. */
 struct error *diff_parse_method(void *target, const char *argument, bool negated);
 
 /* Reads two or more recordings, several at a time, and prints a table for each event of the first. */
-MUST_CHECK struct error *diff_run(const struct diff_options *options, const char *const *paths, size_t count,
-				  bool allow_pager);
+[[nodiscard]] struct error *diff_run(const struct diff_options *options, const char *const *paths, size_t count,
+				     bool allow_pager);

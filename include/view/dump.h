@@ -7,4 +7,4 @@
 void record_describe(const struct record *record, struct outbuf *out);
 
 /* The order in `input` is ignored. */
-MUST_CHECK struct error *dump_print(const struct reader_options *input, struct outbuf *out);
+[[nodiscard]] struct error *dump_print(const struct reader_options *input, struct outbuf *out);

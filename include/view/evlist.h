@@ -8,7 +8,7 @@ struct evlist_options {
 	bool attrs, frequency, groups;
 };
 
-MUST_CHECK struct error *evlist_print(const struct evlist_options *options, struct outbuf *out);
+[[nodiscard]] struct error *evlist_print(const struct evlist_options *options, struct outbuf *out);
 
 /* "NAME{leader,member}" for the group that this event leads. */
 void evlist_write_group(const struct event *leader, struct outbuf *out);

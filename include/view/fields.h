@@ -51,7 +51,7 @@ bool field_list_has(const struct field_list *list, enum field field);
 void field_list_add(struct field_list *list, enum field field);
 
 struct layout_options {
-	const char *sort, *fields; /* as typed; either may be NULL, and a leading + adds to the default */
+	const char *sort, *fields; /* as typed; either may be null, and a leading + adds to the default */
 	const char *default_sort;
 	bool by_parent; /* adds that key */
 	bool show_samples, show_period, show_modes;
@@ -64,5 +64,5 @@ struct report_layout {
 	bool fixed_columns; /* --fields named them all */
 };
 
-MUST_CHECK struct error *report_layout_init(struct report_layout *layout, const struct layout_options *options,
-					    bool children);
+[[nodiscard]] struct error *report_layout_init(struct report_layout *layout, const struct layout_options *options,
+					       bool children);

@@ -3,7 +3,7 @@
 
 #include "replay/names.h"
 
-/* Each empty list or NULL string lets everything through. */
+/* Each empty list or null string lets everything through. */
 struct filter_options {
 	struct string_list comms, dsos, symbols, pids, tids;
 	const char *cpus; /* "0,2-3" */
@@ -15,8 +15,8 @@ void filter_options_release(struct filter_options *options);
 struct filter;
 
 /* Borrows all three. */
-MUST_CHECK struct error *filter_new(const struct filter_options *options, struct replay *replay, struct names *names,
-				    struct filter **ret);
+[[nodiscard]] struct error *filter_new(const struct filter_options *options, struct replay *replay, struct names *names,
+				       struct filter **ret);
 void filter_free(struct filter *filter);
 DEFINE_FREEP(filter);
 

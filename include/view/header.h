@@ -4,7 +4,7 @@
 #include "ident/catalog.h"
 
 /* For --header-only. It may consume the reader, since a pipe tells its build id statistics last. */
-MUST_CHECK struct error *header_print(struct reader *reader, bool full_info, struct outbuf *out);
+[[nodiscard]] struct error *header_print(struct reader *reader, bool full_info, struct outbuf *out);
 
 /* For --header beside other output: what has been read so far. */
 void header_print_known(const struct recording *recording, const struct catalog *catalog, bool full_info,

@@ -18,9 +18,9 @@ struct histogram_options {
 	bool callers_first; /* the order of paths */
 	bool hide_unresolved;
 	bool relative; /* filtered samples are left out of the totals too */
-	const regex_t *parent; /* for FIELD_PARENT; or NULL */
+	const regex_t *parent; /* for FIELD_PARENT; or null */
 	bool only_with_parent;
-	const regex_t *ignore_callees; /* or NULL */
+	const regex_t *ignore_callees; /* or null */
 	bool one_thread;
 	int32_t tid; /* of that thread */
 };

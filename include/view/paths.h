@@ -13,7 +13,7 @@ enum label_kind { LABEL_USER, LABEL_KERNEL, LABEL_INLINED, LABEL_JIT, LABEL_UNNA
 struct label {
 	const char *name; /* "[libc.so.6]" for what has no name there */
 	enum label_kind kind;
-	const struct profile *profile; /* the first that had it; NULL unless it is code */
+	const struct profile *profile; /* the first that had it; null unless it is code */
 	uint32_t binary;
 	struct place hottest_place;
 	uint64_t hottest_samples;

@@ -45,12 +45,12 @@ struct profile {
 };
 
 /* Borrows `options` until the profile is freed. */
-MUST_CHECK struct error *profile_load(const struct profile_options *options, struct profile **ret);
+[[nodiscard]] struct error *profile_load(const struct profile_options *options, struct profile **ret);
 
 /* A sample that it turns away counts towards the totals, and has no entry. */
 typedef bool profile_sieve(void *context, const struct profile *profile, const struct replay_sample *sample);
-MUST_CHECK struct error *profile_load_sifted(const struct profile_options *options, profile_sieve *sieve, void *context,
-					     struct profile **ret);
+[[nodiscard]] struct error *profile_load_sifted(const struct profile_options *options, profile_sieve *sieve,
+						void *context, struct profile **ret);
 
 void profile_free(struct profile *profile);
 DEFINE_FREEP(profile);
@@ -60,8 +60,8 @@ static inline struct stack profile_stack(const struct profile *profile, const st
 	return profile->stacks.items[entry->stack];
 }
 
-/* The event called `name`, or for NULL the first that has samples. It is an error if no sample of it is left. */
-MUST_CHECK struct error *profile_choose_event(const struct profile *profile, const char *name, uint32_t *ret);
+/* The event called `name`, or for null the first that has samples. It is an error if no sample of it is left. */
+[[nodiscard]] struct error *profile_choose_event(const struct profile *profile, const char *name, uint32_t *ret);
 
 /* The build id of a binary that has been named: the recorded one, or else its file's. It may have size 0. */
 const struct build_id *profile_build_id(const struct profile *profile, uint32_t binary);

@@ -21,16 +21,16 @@ struct report_options {
 	bool hierarchy, hide_unresolved, exclude_other;
 	bool relative; /* percentages of what passes the filters */
 	double percent_limit;
-	const char *parent, *ignore_callees; /* regular expressions, or NULL */
-	const char *symbol_filter; /* a part of the symbols to show, or NULL */
-	const char *separator, *widths; /* -t and -w, or NULL */
+	const char *parent, *ignore_callees; /* regular expressions, or null */
+	const char *symbol_filter; /* a part of the symbols to show, or null */
+	const char *separator, *widths; /* -t and -w, or null */
 	bool quiet; /* rows only */
 };
 
 /* perf's defaults. */
 void report_options_init(struct report_options *options);
 /* Applies the report.*, call-graph.* and hist.* keys. Strings are borrowed from `config`. */
-MUST_CHECK struct error *report_options_configure(struct report_options *options, const struct config *config);
+[[nodiscard]] struct error *report_options_configure(struct report_options *options, const struct config *config);
 
 /* Their target is a struct report_options. They fit cli_callback. */
 struct error *report_parse_call_graph(void *target, const char *argument, bool negated);
@@ -49,7 +49,7 @@ struct report {
 };
 
 /* Checks the options and reads the recording. What `options` points to is borrowed. */
-MUST_CHECK struct error *report_load(const struct report_options *options, struct report **ret);
+[[nodiscard]] struct error *report_load(const struct report_options *options, struct report **ret);
 void report_free(struct report *report);
 DEFINE_FREEP(report);
 

@@ -16,7 +16,7 @@ struct table_scope {
 /* Which rows to show of those over the percent limit. */
 struct row_filter {
 	uint32_t binary; /* or NO_INDEX */
-	const char *symbol_part; /* or NULL */
+	const char *symbol_part; /* or null */
 };
 
 struct report_table {
@@ -37,7 +37,7 @@ DEFINE_FREEP(report_table);
 /* Selects and orders the rows anew. */
 void report_table_select(struct report_table *table, const struct row_filter *filter);
 
-/* The one name that a filter lets into this column, or NULL. */
+/* The one name that a filter lets into this column, or null. */
 const char *report_sole_value(const struct report *report, enum field key);
 
 const char *report_table_heading(const struct report_table *table, enum field field);

@@ -37,7 +37,7 @@ struct script_fields {
 };
 
 /* "[TYPE:]FIELD,..." replaces the fields; "+FIELD" and "-FIELD" change them. */
-MUST_CHECK struct error *script_fields_parse(struct script_fields *fields, const char *text);
+[[nodiscard]] struct error *script_fields_parse(struct script_fields *fields, const char *text);
 
 struct script_options {
 	struct replay_options replay;
@@ -52,5 +52,5 @@ struct script_options {
 };
 
 /* Adds the caveats of what was printed to `caveats_ret`. */
-MUST_CHECK struct error *script_print(const struct script_options *options, struct outbuf *out,
-				      struct string_list *caveats_ret);
+[[nodiscard]] struct error *script_print(const struct script_options *options, struct outbuf *out,
+					 struct string_list *caveats_ret);

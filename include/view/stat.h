@@ -4,4 +4,4 @@
 #include "data/reader.h"
 
 /* The order in `input` is ignored. */
-MUST_CHECK struct error *stat_print(const struct reader_options *input, struct outbuf *out);
+[[nodiscard]] struct error *stat_print(const struct reader_options *input, struct outbuf *out);

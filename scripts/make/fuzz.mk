@@ -14,7 +14,7 @@ $(FUZZ_PROGRAMS): %: %.o $(BUILD)/tests/fuzz/support/fuzz.o $(BUILD)/libidperf.a
 fuzz-programs: $(FUZZ_PROGRAMS)
 
 fuzz-setup: $(BUILD)/idperf
-	$(MAKE) CC=clang SANITIZE=fuzzer-no-link,address,undefined BUILD=build/fuzz/objects fuzz-programs
+	$(MAKE) CC=clang-22 SANITIZE=fuzzer-no-link,address,undefined BUILD=build/fuzz/objects fuzz-programs
 	tests/fuzz/make-seeds $< build/fuzz
 
 $(FUZZ_TARGETS): fuzz-%: fuzz-setup

@@ -7,12 +7,12 @@ TIDY_TARGETS := $(addprefix lint-,$(filter %.c,$(C_FILES)))
 .PHONY: format lint lint-format lint-layers lint-scripts $(TIDY_TARGETS)
 
 format:
-	clang-format -i $(C_FILES)
+	clang-format-22 -i $(C_FILES)
 
 lint: lint-format lint-layers lint-scripts $(TIDY_TARGETS)
 
 lint-format:
-	@clang-format --dry-run -Werror $(C_FILES)
+	@clang-format-22 --dry-run -Werror $(C_FILES)
 
 lint-layers:
 	scripts/check-layers
@@ -23,4 +23,4 @@ lint-scripts:
 
 $(TIDY_TARGETS): lint-%:
 	@echo clang-tidy $*
-	@clang-tidy --quiet $* -- $(LANGUAGE_FLAGS) $(WARNINGS) -fno-caret-diagnostics
+	@clang-tidy-22 --quiet $* -- $(LANGUAGE_FLAGS) $(WARNINGS) -fno-caret-diagnostics

@@ -19,6 +19,11 @@ IDPERF = os.environ.get("IDPERF", str(ROOT / "build" / "idperf"))
 TIMEOUT_SECONDS = 180
 SANITIZER_STATUS = 99
 
+STANDARDS = {"gcc": "-std=gnu23", "clang": "-std=gnu23", "g++": "-std=gnu++23", "clang++": "-std=gnu++23"}
+
+# Debian keeps each LLVM's tools under their plain names in a folder of its own.
+os.environ["PATH"] = f"/usr/lib/llvm-22/bin:{os.environ['PATH']}"
+
 Word = Union[str, Path, int]
 
 # A background job ignores Ctrl-C, and would hand that down to the programs that tests interrupt.
@@ -119,9 +124,10 @@ class Sandbox:
             process.wait()
 
     def compile(self, output: str, source: Union[str, Path], *flags: str, compiler: str = "gcc") -> Path:
-        """Builds a file of tests/workloads, or one at an absolute path."""
+        """Builds a file of tests/workloads, or one at an absolute path. Not every GCC asks for a build id itself."""
         need(compiler)
-        self.run(compiler, "-O1", "-g", "-fno-omit-frame-pointer", WORKLOADS / source, "-o", output, *flags)
+        self.run(compiler, STANDARDS[compiler], "-O1", "-g", "-fno-omit-frame-pointer", "-Wl,--build-id",
+                 WORKLOADS / source, "-o", output, *flags)
         return self / output
 
     def spinner(self, output: str, function: str, *flags: str) -> Path:

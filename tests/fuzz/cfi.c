@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	static const uint16_t machines[] = { EM_X86_64, EM_AARCH64, EM_386 };
 	int fd = fuzz_file(bytes, size);
 	for (const uint16_t *machine = machines; machine < machines + ARRAY_SIZE(machines); machine++) {
-		unwind_with(unwind_table_new(fd, NULL, NULL), *machine, bytes, size);
+		unwind_with(unwind_table_new(fd, nullptr, nullptr), *machine, bytes, size);
 		unwind_with(unwind_table_new_jit(*machine, bytes, size, 0), *machine, bytes, size);
 	}
 	return 0;

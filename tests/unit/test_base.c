@@ -7,9 +7,9 @@
 
 TEST(map_agrees_with_an_array)
 {
-	uint64_t model[500] = { 0 };
+	uint64_t model[500] = {};
 	uint64_t seed = 1;
-	CLEANUP(u64_map_release) struct u64_map map = { 0 };
+	CLEANUP(u64_map_release) struct u64_map map = {};
 	for (uint64_t step = 1; step < 50000; step++) {
 		uint64_t key = random_next(&seed) % ARRAY_SIZE(model);
 		const uint64_t *found = u64_map_find(&map, key);
@@ -24,7 +24,7 @@ TEST(map_agrees_with_an_array)
 
 TEST(pool_numbers_distinct_strings)
 {
-	CLEANUP(string_pool_release) struct string_pool pool = { 0 };
+	CLEANUP(string_pool_release) struct string_pool pool = {};
 	assert_int_equal(string_pool_add(&pool, "ab", 2), 0);
 	assert_int_equal(string_pool_add(&pool, "ab\0", 3), 1);
 	assert_int_equal(string_pool_add(&pool, "abc", 2), 0);
@@ -49,7 +49,7 @@ TEST(cursor_overrun_sticks)
 
 TEST(control_characters_never_pass)
 {
-	CLEANUP(outbuf_release) struct outbuf out = { 0 };
+	CLEANUP(outbuf_release) struct outbuf out = {};
 	outbuf_safe(&out, "caf\xc3\xa9 \033[2J\n\xc2\x9b\xff\xc0\x80");
 	assert_string_equal(outbuf_text(&out), "caf\xc3\xa9 \\x1b[2J\\x0a\\xc2\\x9b\\xff\\xc0\\x80");
 	out.size = 0;
@@ -81,7 +81,7 @@ static void count_job(void *context)
 TEST(all_work_runs_once)
 {
 	for (unsigned threads = 0; threads < 4; threads++) {
-		_Atomic int counts[100] = { 0 };
+		_Atomic int counts[100] = {};
 		pool_run_on(threads, ARRAY_SIZE(counts), count_index, counts);
 		struct job_queue *queue = job_queue_new(threads);
 		for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
@@ -100,13 +100,13 @@ static void pass_turnstile(void *context)
 {
 	struct turnstile *turnstile = context;
 	turnstile->overlaps += turnstile->inside++;
-	nanosleep(&(struct timespec){ .tv_nsec = 1000000 }, NULL);
+	nanosleep(&(struct timespec){ .tv_nsec = 1000000 }, nullptr);
 	turnstile->inside--;
 }
 
 TEST(serial_jobs_stay_apart_while_they_are_waited_for)
 {
-	struct turnstile turnstile = { 0 };
+	struct turnstile turnstile = {};
 	struct job_queue *queue = job_queue_new_serial();
 	for (int i = 0; i < 20; i++)
 		job_queue_add(queue, pass_turnstile, &turnstile);
@@ -125,5 +125,5 @@ int main(void)
 		cmocka_unit_test(all_work_runs_once),
 		cmocka_unit_test(serial_jobs_stay_apart_while_they_are_waited_for),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

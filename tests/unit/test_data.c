@@ -63,11 +63,11 @@ static void add_random_record(struct model *model, uint64_t time, uint64_t *seed
 static struct model make_model(uint64_t seed, size_t rounds, size_t most_per_ring)
 {
 	enum { ROUND_TIME = 10000 };
-	struct model model = { 0 };
+	struct model model = {};
 	for (uint64_t i = 0, count = 1 + random_next(&seed) % 3; i < count; i++) {
 		struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .config = i, .sample_id_all = 1 };
 		attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN;
-		struct event *event = event_list_add(&model.events, &attr, sizeof(attr), i ? NULL : "first");
+		struct event *event = event_list_add(&model.events, &attr, sizeof(attr), i ? nullptr : "first");
 		VEC_PUSH(&event->ids, 256 * (i + 1));
 	}
 	for (uint64_t round = 1; round <= rounds; round++) {
@@ -80,7 +80,7 @@ static struct model make_model(uint64_t seed, size_t rounds, size_t most_per_rin
 						  &seed);
 			}
 		}
-		add_record(&model, RECORD_FINISHED_ROUND, 0, 0, NULL, 0);
+		add_record(&model, RECORD_FINISHED_ROUND, 0, 0, nullptr, 0);
 	}
 	return model;
 }
@@ -111,9 +111,9 @@ static int write_model(const struct model *model, struct format format)
 	struct path descriptor = path_of(empty);
 	struct writer_options options = { .path = format.pipe_mode ? descriptor.text : name,
 					  .compression_level = format.compression_level };
-	CLEANUP(features_release) struct features features = { 0 };
+	CLEANUP(features_release) struct features features = {};
 	features_set_string(&features, FEATURE_HOSTNAME, "here");
-	CLEANUP(writer_freep) struct writer *writer = NULL;
+	CLEANUP(writer_freep) struct writer *writer = nullptr;
 	assert_ok(writer_open(&options, &writer));
 	assert_int_equal(writer_is_pipe(writer), format.pipe_mode);
 	assert_ok(writer_begin(writer, &model->events, &features));
@@ -129,7 +129,7 @@ static struct reader *open_written(const struct model *model, struct format form
 {
 	CLEANUP(fd_closep) int fd = write_model(model, format);
 	struct path path = path_of(fd);
-	struct reader *reader = NULL;
+	struct reader *reader = nullptr;
 	assert_ok(reader_open(&(struct reader_options){ .path = path.text, .order = order }, &reader));
 	return reader;
 }
@@ -204,7 +204,7 @@ TEST(time_order_is_a_stable_sort)
 		CLEANUP(reader_freep)
 		struct reader *reader = open_written(&model, formats[seed % ARRAY_SIZE(formats)], READER_TIME_ORDER);
 		struct time_span span, expected = { .first = UINT64_MAX };
-		reader_survey(reader, NULL, NULL, &span);
+		reader_survey(reader, nullptr, nullptr, &span);
 		VEC_FOR_EACH (made, &model.records)
 			if (made->time)
 				expected = (struct time_span){ MIN(expected.first, made->time),
@@ -233,12 +233,12 @@ static void restore_stderr(int *saved)
 static void assert_cuts_give_prefixes(const struct model *model, struct format format)
 {
 	CLEANUP(fd_closep) int fd = write_model(model, format);
-	CLEANUP(restore_stderr) UNUSED int saved = silence_stderr();
+	CLEANUP(restore_stderr) int saved = silence_stderr();
 	struct path path = path_of(fd);
 	size_t previous = model->records.count, lengths = 0;
 	for (off_t size = lseek(fd, 0, SEEK_END) - 1; size >= 0; size--) {
 		assert_int_equal(ftruncate(fd, size), 0);
-		CLEANUP(reader_freep) struct reader *reader = NULL;
+		CLEANUP(reader_freep) struct reader *reader = nullptr;
 		CLEANUP(error_freep)
 		struct error *err = reader_open(&(struct reader_options){ .path = path.text }, &reader);
 		if (err) {
@@ -265,7 +265,7 @@ TEST(a_cut_recording_gives_a_prefix)
 /* Whatever the reader lets through must be safe to take apart. */
 static void read_damaged(const char *path, enum reader_order order)
 {
-	CLEANUP(reader_freep) struct reader *reader = NULL;
+	CLEANUP(reader_freep) struct reader *reader = nullptr;
 	CLEANUP(error_freep)
 	struct error *err = reader_open(&(struct reader_options){ .path = path, .order = order }, &reader);
 	for (struct record_batch batch = { .count = 1 }; !err && batch.count;) {
@@ -285,7 +285,7 @@ static void read_damaged(const char *path, enum reader_order order)
 
 TEST(damage_is_survived_or_named)
 {
-	CLEANUP(restore_stderr) UNUSED int saved = silence_stderr();
+	CLEANUP(restore_stderr) int saved = silence_stderr();
 	for (uint64_t seed = 1; seed <= ARRAY_SIZE(formats); seed++) {
 		CLEANUP(model_release) struct model model = make_model(seed, 3, 6);
 		CLEANUP(fd_closep) int fd = write_model(&model, formats[seed - 1]);
@@ -309,5 +309,5 @@ int main(void)
 		cmocka_unit_test(a_cut_recording_gives_a_prefix),
 		cmocka_unit_test(damage_is_survived_or_named),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -4,7 +4,7 @@
 
 static void assert_demangles(const char *name, enum demangle_style style, const char *expected)
 {
-	CLEANUP(outbuf_release) struct outbuf out = { 0 };
+	CLEANUP(outbuf_release) struct outbuf out = {};
 	outbuf_char(&out, '>');
 	demangle(name, style, &out);
 	assert_string_equal(outbuf_text(&out) + 1, expected);
@@ -60,8 +60,8 @@ static void repeat(struct outbuf *out, const char *text, size_t count)
 
 TEST(a_name_longer_than_the_librarys_limit_is_demangled)
 {
-	CLEANUP(outbuf_release) struct outbuf name = { 0 };
-	CLEANUP(outbuf_release) struct outbuf expected = { 0 };
+	CLEANUP(outbuf_release) struct outbuf name = {};
+	CLEANUP(outbuf_release) struct outbuf expected = {};
 	outbuf_string(&name, "_ZN");
 	repeat(&name, "9namespace", 300);
 	outbuf_string(&name, "1fEv");
@@ -98,7 +98,7 @@ TEST(names_that_explode_stay_mangled)
 		{ "_D1aF", "HQbQd", 100, 0, "Zv" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		CLEANUP(outbuf_release) struct outbuf name = { 0 };
+		CLEANUP(outbuf_release) struct outbuf name = {};
 		outbuf_string(&name, cases[i].start);
 		repeat(&name, cases[i].repeated, cases[i].count);
 		if (cases[i].doublings)
@@ -106,7 +106,7 @@ TEST(names_that_explode_stay_mangled)
 		outbuf_string(&name, cases[i].end);
 		assert_demangles(outbuf_text(&name), DEMANGLE_FULL, name.data);
 	}
-	CLEANUP(outbuf_release) struct outbuf tame = { 0 };
+	CLEANUP(outbuf_release) struct outbuf tame = {};
 	outbuf_string(&tame, "_Z1f");
 	put_doubling_type(&tame, 1);
 	assert_demangles(outbuf_text(&tame), DEMANGLE_FULL, "f(a<a<int, int>, a<int, int> >)");
@@ -120,5 +120,5 @@ int main(void)
 		cmocka_unit_test(a_name_longer_than_the_librarys_limit_is_demangled),
 		cmocka_unit_test(names_that_explode_stay_mangled),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,7 +13,7 @@ enum { CODE = SHF_ALLOC | SHF_EXECINSTR, TEXT_OFFSET = 0x1000, TEXT = 0x401000, 
 struct fake_section {
 	const char *name;
 	uint64_t flags, address, size, alignment;
-	const void *bytes; /* NULL for NOBITS */
+	const void *bytes; /* Null for NOBITS */
 	uint32_t type, link;
 };
 
@@ -24,7 +24,7 @@ struct fake_symbol {
 	uint16_t section;
 };
 
-/* The lists end with a NULL name. Sections count from 1. */
+/* The lists end with a null name. Sections count from 1. */
 struct fake_file {
 	bool narrow, big_endian;
 	uint16_t type, machine;
@@ -88,10 +88,10 @@ static int write_file(const struct fake_file *file)
 {
 	enum { HEADERS_ROOM = 128 };
 	CLEANUP(outbuf_release)
-	struct outbuf names = { 0 }, symbols = { 0 }, body = { 0 }, table = { 0 }, whole = { 0 };
+	struct outbuf names = {}, symbols = {}, body = {}, table = {}, whole = {};
 	add_name(&names, "");
 	put_symbols(file, &symbols, &names);
-	VEC(struct fake_section) sections = { 0 };
+	VEC(struct fake_section) sections = {};
 	VEC_PUSH(&sections, { .name = "" });
 	for (const struct fake_section *section = file->sections; section->name; section++)
 		VEC_PUSH(&sections, *section);
@@ -126,7 +126,7 @@ static const struct fake_section program_sections[] = {
 	{ ".text", CODE, TEXT, .size = 0x1000 },
 	{ ".fini", CODE, TEXT + 0x1000, .size = 0x800 },
 	{ ".comment", .size = 1 },
-	{ 0 },
+	{},
 };
 
 static const struct fake_symbol program_symbols[] = {
@@ -147,7 +147,7 @@ static const struct fake_symbol program_symbols[] = {
 	{ "absolute", TEXT + 0x500, 0x10, STT_FUNC, STB_GLOBAL, SHN_ABS },
 	{ "unloaded", TEXT + 0x500, 0x10, STT_FUNC, STB_GLOBAL, 3 },
 	{ "_etext", TEXT + 0x1000, 0, STT_NOTYPE, STB_GLOBAL, 1 },
-	{ 0 },
+	{},
 };
 
 static const struct fake_file program = { .machine = EM_AARCH64,
@@ -191,7 +191,7 @@ TEST(aliases_and_sizes_follow_perf_in_every_class_and_byte_order)
 		file.narrow = variant & 1;
 		file.big_endian = variant & 2;
 		file.machine = file.narrow ? EM_ARM : EM_AARCH64;
-		CLEANUP(loaded_release) struct loaded loaded = load(&file, (struct elf_sources){ 0 });
+		CLEANUP(loaded_release) struct loaded loaded = load(&file, (struct elf_sources){});
 		for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
 			assert_name(loaded.symbols, TEXT_OFFSET + expected[i].distance, expected[i].name);
 		assert_name(loaded.symbols, TEXT_OFFSET + 0x400, file.narrow ? "thumb" : "label");
@@ -239,7 +239,7 @@ TEST(a_module_is_laid_out_as_the_kernel_does)
 		{ "exit", 0, 0x20, STT_FUNC, STB_GLOBAL, 4 },
 		{ "cold", 4, 0x10, STT_FUNC, STB_GLOBAL, 5 },
 		{ "late", 0, 0x100, STT_FUNC, STB_GLOBAL, 7 },
-		{ 0 },
+		{},
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
 		const struct fake_section sections[] = {
@@ -251,12 +251,12 @@ TEST(a_module_is_laid_out_as_the_kernel_does)
 			{ ".plt", CODE, .size = 1 },
 			{ ".text.late", CODE, .size = 0x100 },
 			{ ".modinfo", SHF_ALLOC, .size = strlen(facts[i]) + 1, .bytes = facts[i] },
-			{ 0 },
+			{},
 		};
 		CLEANUP(loaded_release)
 		struct loaded module =
 			load(&(struct fake_file){ .type = ET_REL, .sections = sections, .symbols = symbols },
-			     (struct elf_sources){ 0 });
+			     (struct elf_sources){});
 		bool keeps_exit = i == 0;
 		assert_name(module.symbols, 0, "hot");
 		assert_name(module.symbols, 0x11, "?");
@@ -317,7 +317,7 @@ static size_t read_tiny_unit(bool big_endian, uint8_t form, uint8_t origin, size
 	};
 	struct fake_file file = program;
 	file.big_endian = big_endian;
-	CLEANUP(outbuf_release) struct outbuf info = { 0 };
+	CLEANUP(outbuf_release) struct outbuf info = {};
 	PUT(&file, &info, "whwbbaw", 56, 4, 0, 8, 1, TEXT, 0x1000);
 	PUT(&file, &info, "bbbbbb", 2, 'l', 'e', 'a', 'f', 0);
 	PUT(&file, &info, "baw", 3, TEXT + 0x100, 0x100);
@@ -326,9 +326,9 @@ static size_t read_tiny_unit(bool big_endian, uint8_t form, uint8_t origin, size
 		program_sections[0],
 		{ ".debug_abbrev", .size = sizeof(abbreviations), .bytes = abbreviations },
 		{ ".debug_info", .size = info.size, .bytes = info.data },
-		{ 0 },
+		{},
 	};
-	CLEANUP(loaded_release) struct loaded loaded = load(&file, (struct elf_sources){ 0 });
+	CLEANUP(loaded_release) struct loaded loaded = load(&file, (struct elf_sources){});
 	struct source_frame frames[2];
 	size_t count = symbols_source_frames(loaded.symbols, TEXT_OFFSET + 0x113, 0, SOURCE_LINES, frames, room);
 	if (count == 2)
@@ -351,7 +351,7 @@ TEST(debug_info_that_cannot_be_read_leaves_the_symbols)
 static size_t look_around(int fd, uint64_t *seed)
 {
 	enum { LOOKUPS = 200, CODE_SPAN = 0x10000, MAX_FRAMES = 8 };
-	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+	CLEANUP(symbols_freep) struct symbols *symbols = nullptr;
 	CLEANUP(error_freep)
 	struct error *err =
 		symbols_from_elf(&(struct elf_sources){ .code_fd = fd, .debug_fd = -1, .path = "damaged" }, &symbols);
@@ -371,7 +371,7 @@ static size_t look_around(int fd, uint64_t *seed)
 TEST(damage_anywhere_in_a_real_program_is_survived)
 {
 	enum { ROUNDS = 40, FLIPS = 300 };
-	CLEANUP(outbuf_release) struct outbuf original = { 0 };
+	CLEANUP(outbuf_release) struct outbuf original = {};
 	assert_ok(file_read_all("/proc/self/exe", &original));
 	uint64_t seed = 1;
 	size_t named = 0;
@@ -395,5 +395,5 @@ int main(void)
 		cmocka_unit_test(debug_info_that_cannot_be_read_leaves_the_symbols),
 		cmocka_unit_test(damage_anywhere_in_a_real_program_is_survived),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -31,7 +31,7 @@ TEST(an_id_may_be_cut_or_padded_only_as_perf_does)
 	assert_true(ids_match("ABCD", "abcd"));
 	assert_false(ids_match(TEN_BYTES, TEN_BYTES TEN_BYTES));
 	assert_false(ids_match(TEN_BYTES TEN_BYTES "ee", TEN_BYTES TEN_BYTES "ff"));
-	assert_false(build_id_matches(&(struct build_id){ 0 }, &(struct build_id){ 0 }));
+	assert_false(build_id_matches(&(struct build_id){}, &(struct build_id){}));
 	struct build_id id;
 	assert_false(build_id_parse("abc", &id) || build_id_parse("", &id) || build_id_parse("xy", &id));
 }
@@ -44,7 +44,7 @@ TEST(notes_yield_an_id_only_when_it_is_whole)
 		Elf32_Nhdr header;
 		char name[4], id[5];
 	} notes = { { 3, 0, NT_GNU_BUILD_ID }, "Go", { 4, 5, NT_GNU_BUILD_ID }, "GNU", { 1, 2, 3, 4, 5 } };
-	size_t unpadded = offsetof(__typeof__(notes), id) + sizeof(notes.id);
+	size_t unpadded = offsetof(typeof(notes), id) + sizeof(notes.id);
 	struct build_id id;
 	for (size_t size = 0; size < unpadded; size++)
 		assert_false(build_id_from_notes(&notes, size, &id));
@@ -62,7 +62,7 @@ static struct fingerprint fingerprint_of(const struct outbuf *bytes)
 
 TEST(the_code_hash_follows_code_and_the_content_hash_everything)
 {
-	CLEANUP(outbuf_release) struct outbuf self = { 0 };
+	CLEANUP(outbuf_release) struct outbuf self = {};
 	assert_ok(file_read_all("/proc/self/exe", &self));
 	struct fingerprint original = fingerprint_of(&self);
 	assert_int_equal(original.size, self.size);
@@ -86,7 +86,7 @@ TEST(the_code_hash_follows_code_and_the_content_hash_everything)
 
 TEST(a_damaged_elf_file_is_read_within_its_bounds)
 {
-	CLEANUP(outbuf_release) struct outbuf file = { 0 };
+	CLEANUP(outbuf_release) struct outbuf file = {};
 	assert_ok(file_read_all("/bin/true", &file));
 	uint64_t seed = 1;
 	for (unsigned round = 0; round < 300; round++) {
@@ -177,11 +177,11 @@ static struct fixture fixture_new(void)
 {
 	char path[] = "/tmp/idperf-test-XXXXXX";
 	close(mkstemp(path));
-	CLEANUP(event_list_release) struct event_list events = { 0 };
+	CLEANUP(event_list_release) struct event_list events = {};
 	struct perf_event_attr attr = { .size = sizeof(attr), .build_id = 1 };
 	event_list_add(&events, &attr, sizeof(attr), "event");
-	struct features features = { 0 };
-	CLEANUP(writer_freep) struct writer *writer = NULL;
+	struct features features = {};
+	CLEANUP(writer_freep) struct writer *writer = nullptr;
 	assert_ok(writer_open(&(struct writer_options){ .path = path }, &writer));
 	assert_ok(writer_begin(writer, &events, &features));
 	writer_add(writer, &(struct perf_event_header){ RECORD_FINISHED_ROUND, 0, sizeof(struct perf_event_header) });
@@ -281,7 +281,7 @@ TEST(a_fingerprint_cannot_overrule_the_kernels_id)
 
 static void add_late_id(struct catalog *catalog, const char *name, const char *hex)
 {
-	CLEANUP(outbuf_release) struct outbuf entry = { 0 };
+	CLEANUP(outbuf_release) struct outbuf entry = {};
 	build_id_entry_append(&entry, &(struct build_id_entry){ id_of(hex), PERF_RECORD_MISC_USER, -1, name });
 	store_u32(entry.data, RECORD_BUILD_ID);
 	struct record record = record_at(entry.data, 0);
@@ -336,7 +336,7 @@ TEST(each_process_with_a_pid_has_its_own_jit_map)
 TEST(gaps_agree_with_a_plain_list)
 {
 	CATALOG(catalog);
-	bool lost[1100] = { 0 };
+	bool lost[1100] = {};
 	uint64_t seed = 2;
 	for (unsigned round = 0; round < 150; round++) {
 		uint64_t first = random_next(&seed) % 1000;
@@ -406,5 +406,5 @@ int main(void)
 		cmocka_unit_test(damaged_notes_leave_the_catalog_sound),
 		cmocka_unit_test(a_time_between_the_bounds_is_too_close_to_tell),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -96,7 +96,7 @@ static struct symbols *load_story(const char *map, bool big_endian, uint64_t fla
 {
 	struct dump dump = { .big_endian = big_endian };
 	put_story(&dump, flags, line_bias);
-	struct symbols *symbols = NULL;
+	struct symbols *symbols = nullptr;
 	assert_ok(load(map, &dump.bytes, &symbols));
 	outbuf_release(&dump.bytes);
 	return symbols;
@@ -104,7 +104,7 @@ static struct symbols *load_story(const char *map, bool big_endian, uint64_t fla
 
 TEST(a_map_is_read_as_runtimes_and_people_write_it)
 {
-	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+	CLEANUP(symbols_freep) struct symbols *symbols = nullptr;
 	assert_ok(load("1000 100 JS:~outer /a b.js:1\r\n\r\n"
 		       "0x0000000000001040 0X10  void later(int)\n"
 		       "not a line\n"
@@ -112,7 +112,7 @@ TEST(a_map_is_read_as_runtimes_and_people_write_it)
 		       "3000 0 empty\n"
 		       "ffffffffffffff00 1000 top\n"
 		       "1000 2",
-		       NULL, &symbols));
+		       nullptr, &symbols));
 	assert_name(symbols, 0x1000, "JS:~outer /a b.js:1");
 	assert_name(symbols, 0x104f, "void later(int) [or earlier code at this address]");
 	assert_name(symbols, 0x1050, "JS:~outer /a b.js:1");
@@ -121,22 +121,22 @@ TEST(a_map_is_read_as_runtimes_and_people_write_it)
 	assert_name(symbols, 0x3000, "?");
 	assert_name(symbols, 0x10, "?");
 	assert_name(symbols, UINT64_MAX - 1, "top");
-	assert_fails(load("some other file\n", NULL, NULL), "'perf-1.map'");
+	assert_fails(load("some other file\n", nullptr, nullptr), "'perf-1.map'");
 }
 
 TEST(lines_of_a_map_may_end_in_carriage_returns_alone)
 {
-	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
-	assert_ok(load("1000 20 first\r2000 20 second\r", NULL, &symbols));
+	CLEANUP(symbols_freep) struct symbols *symbols = nullptr;
+	assert_ok(load("1000 20 first\r2000 20 second\r", nullptr, &symbols));
 	assert_name(symbols, 0x1000, "first");
 	assert_name(symbols, 0x2000, "second");
 }
 
 TEST(a_name_from_a_map_says_when_it_is_in_doubt)
 {
-	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+	CLEANUP(symbols_freep) struct symbols *symbols = nullptr;
 	assert_ok(load("1000 20 first\n1010 20 second\n1000 18 first\n2000 10 same\n2008 10 same\n3000 10 parse_he",
-		       NULL, &symbols));
+		       nullptr, &symbols));
 	assert_name(symbols, 0x100f, "first");
 	assert_name(symbols, 0x1010, "first [or earlier code at this address]");
 	assert_name(symbols, 0x101f, "second [or earlier code at this address]");
@@ -164,7 +164,7 @@ TEST(a_dump_names_code_by_time_and_the_map_has_the_rest)
 TEST(without_comparable_times_reused_addresses_have_no_name)
 {
 	for (uint64_t processor_clock = 0; processor_clock <= 1; processor_clock++) {
-		CLEANUP(symbols_freep) struct symbols *symbols = load_story(NULL, false, processor_clock, 0);
+		CLEANUP(symbols_freep) struct symbols *symbols = load_story(nullptr, false, processor_clock, 0);
 		assert_string_equal(name_at_time(symbols, 0x1000, processor_clock), "first");
 		assert_string_equal(name_at_time(symbols, 0x1050, 100 * processor_clock), "?");
 	}
@@ -173,7 +173,7 @@ TEST(without_comparable_times_reused_addresses_have_no_name)
 TEST(lines_and_frames_follow_code_that_moves)
 {
 	for (uint64_t bias = 0; bias <= 0x40; bias += 0x40) {
-		CLEANUP(symbols_freep) struct symbols *symbols = load_story(NULL, false, 0, bias);
+		CLEANUP(symbols_freep) struct symbols *symbols = load_story(nullptr, false, 0, bias);
 		uint32_t moved = symbols_version_at(symbols, 0x3000, 25);
 		for (uint64_t distance = 15; distance <= 16; distance++) {
 			struct source_frame frame;
@@ -196,7 +196,7 @@ TEST(the_garbled_file_names_of_node_20_are_repaired)
 {
 	static const char garbage[] = "\x11t\2\0\0\0\0\0\xd7[F";
 	static const size_t lengths[] = { sizeof("/a b/c.js") - 1, sizeof(garbage) - 1, sizeof("/a b/c.js") - 1 };
-	struct dump dump = { 0 };
+	struct dump dump = {};
 	put_header(&dump, 0);
 	put_record(&dump, LINES, 1, 16 + 3 * 17 + 2 * lengths[0] + lengths[1] + 5);
 	put(&dump, 0x1000, 8);
@@ -209,8 +209,8 @@ TEST(the_garbled_file_names_of_node_20_are_repaired)
 	}
 	put(&dump, 0, 5);
 	put_load(&dump, 10, 0x1000, 0x10, "JS:*f /a b/c.js:1:13");
-	CLEANUP(symbols_freep) struct symbols *symbols = NULL;
-	assert_ok(load(NULL, &dump.bytes, &symbols));
+	CLEANUP(symbols_freep) struct symbols *symbols = nullptr;
+	assert_ok(load(nullptr, &dump.bytes, &symbols));
 	struct source_frame frame;
 	for (size_t i = 0; i <= 2; i += 2) {
 		assert_int_equal(symbols_source_frames(symbols, 0x1000 + i, 1, SOURCE_LINES, &frame, 1), 1);
@@ -224,18 +224,18 @@ TEST(the_garbled_file_names_of_node_20_are_repaired)
 
 TEST(a_dump_cut_anywhere_keeps_its_whole_records)
 {
-	struct dump dump = { 0 };
+	struct dump dump = {};
 	put_story(&dump, 0, 0);
 	size_t previous = 0;
 	for (struct outbuf cut = { .data = dump.bytes.data }; cut.size <= dump.bytes.size; cut.size++) {
-		CLEANUP(symbols_freep) struct symbols *symbols = NULL;
-		assert_ok(load(NULL, &cut, &symbols));
+		CLEANUP(symbols_freep) struct symbols *symbols = nullptr;
+		assert_ok(load(nullptr, &cut, &symbols));
 		assert_in_range(symbols_count(symbols), previous, previous + 1);
 		previous = symbols_count(symbols);
 	}
 	assert_int_equal(previous, 3);
 	dump.bytes.data[0] = 'x';
-	assert_fails(load(NULL, &dump.bytes, NULL), "not a jitdump");
+	assert_fails(load(nullptr, &dump.bytes, nullptr), "not a jitdump");
 	outbuf_release(&dump.bytes);
 }
 
@@ -251,5 +251,5 @@ int main(void)
 		cmocka_unit_test(the_garbled_file_names_of_node_20_are_repaired),
 		cmocka_unit_test(a_dump_cut_anywhere_keeps_its_whole_records),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 
-#define TEXT UINT64_C(0xffffffff81000000)
-#define MODULE UINT64_C(0xffffffffc0100000)
+constexpr uint64_t TEXT = 0xffffffff81000000;
+constexpr uint64_t MODULE = 0xffffffffc0100000;
 
 static const char small_list[] = "0000000000000000 A fixed_percpu_data\n"
 				 "ffffffff81000000 T _text\n"
@@ -29,14 +29,14 @@ static struct error *load(const char *text, struct kallsyms_source source, struc
 
 static struct symbols *loaded(const char *text, struct kallsyms_source source)
 {
-	struct symbols *symbols = NULL;
+	struct symbols *symbols = nullptr;
 	assert_ok(load(text, source, &symbols));
 	return symbols;
 }
 
 TEST(the_kernel_follows_perfs_rules_and_has_no_module_lines)
 {
-	CLEANUP(symbols_freep) struct symbols *symbols = loaded(small_list, (struct kallsyms_source){ 0 });
+	CLEANUP(symbols_freep) struct symbols *symbols = loaded(small_list, (struct kallsyms_source){});
 	assert_name(symbols, TEXT - 1, "?");
 	assert_name(symbols, TEXT, "startup");
 	assert_name(symbols, TEXT + 0x110, "helper");
@@ -68,7 +68,7 @@ TEST(a_module_has_only_its_own_lines)
 		assert_name(symbols, 0x40, "second");
 		assert_int_equal(symbols_count(symbols), 2);
 	}
-	assert_fails(load(small_list, (struct kallsyms_source){ .module = "ext4" }, NULL), "module 'ext4'");
+	assert_fails(load(small_list, (struct kallsyms_source){ .module = "ext4" }, nullptr), "module 'ext4'");
 }
 
 TEST(a_list_as_people_save_it_gives_the_same_names)
@@ -78,7 +78,7 @@ TEST(a_list_as_people_save_it_gives_the_same_names)
 				   "  0xffffffff81000000  T  startup\r\n"
 				   "ffffffff81000010 t inner [snd]\r\n"
 				   "ffffffff81000200 T last";
-	CLEANUP(symbols_freep) struct symbols *symbols = loaded(text, (struct kallsyms_source){ 0 });
+	CLEANUP(symbols_freep) struct symbols *symbols = loaded(text, (struct kallsyms_source){});
 	assert_name(symbols, TEXT + 0x10, "startup");
 	assert_name(symbols, TEXT + 0x100, "helper");
 	assert_name(symbols, TEXT + 0x200, "last");
@@ -87,8 +87,8 @@ TEST(a_list_as_people_save_it_gives_the_same_names)
 TEST(hidden_addresses_are_explained)
 {
 	struct kallsyms_source source = { .reference_symbol = "_text", .reference_address = TEXT };
-	assert_fails(load("0000000000000000 T _text\n0000000000000000 t f\n", source, NULL), "kptr_restrict");
-	assert_fails(load("", source, NULL), "no addresses");
+	assert_fails(load("0000000000000000 T _text\n0000000000000000 t f\n", source, nullptr), "kptr_restrict");
+	assert_fails(load("", source, nullptr), "no addresses");
 }
 
 enum flaw { FLAWLESS, BLANK_LINES, STRAY_LAST_LINE, LONG_RUN_OF_CONSTANTS, FLAW_COUNT };
@@ -115,10 +115,10 @@ TEST(bisecting_the_text_agrees_with_the_index)
 {
 	uint64_t seed = 1;
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
-		CLEANUP(outbuf_release) struct outbuf text = { 0 };
+		CLEANUP(outbuf_release) struct outbuf text = {};
 		uint64_t end = write_large_list(&text, flaw, &seed);
-		CLEANUP(symbols_freep) struct symbols *lazy = loaded(outbuf_text(&text), (struct kallsyms_source){ 0 });
-		CLEANUP(symbols_freep) struct symbols *full = loaded(outbuf_text(&text), (struct kallsyms_source){ 0 });
+		CLEANUP(symbols_freep) struct symbols *lazy = loaded(outbuf_text(&text), (struct kallsyms_source){});
+		CLEANUP(symbols_freep) struct symbols *full = loaded(outbuf_text(&text), (struct kallsyms_source){});
 		assert_true(symbols_count(full) > 1000);
 		for (uint64_t address = TEXT - 8; address < end + 0x3000; address += 1 + random_next(&seed) % 16)
 			assert_name(lazy, address, name_at_time(full, address, 0));
@@ -132,12 +132,12 @@ TEST(searching_the_text_agrees_with_the_index)
 {
 	static const char *const parts[] = { "f123", "f14999", "7_with_a_longer_n", "f", "", "low", "fff", "none" };
 	uint64_t seed = 2;
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	CLEANUP(outbuf_release) struct outbuf text = {};
 	write_large_list(&text, FLAWLESS, &seed);
-	CLEANUP(symbols_freep) struct symbols *full = loaded(outbuf_text(&text), (struct kallsyms_source){ 0 });
+	CLEANUP(symbols_freep) struct symbols *full = loaded(outbuf_text(&text), (struct kallsyms_source){});
 	assert_true(symbols_count(full) > 1000);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		CLEANUP(symbols_freep) struct symbols *lazy = loaded(outbuf_text(&text), (struct kallsyms_source){ 0 });
+		CLEANUP(symbols_freep) struct symbols *lazy = loaded(outbuf_text(&text), (struct kallsyms_source){});
 		struct symbol_list found = symbols_search(lazy, parts[i]);
 		struct symbol_list expected = symbols_search(full, parts[i]);
 		assert_int_equal(found.count, expected.count);
@@ -162,5 +162,5 @@ int main(void)
 		cmocka_unit_test(bisecting_the_text_agrees_with_the_index),
 		cmocka_unit_test(searching_the_text_agrees_with_the_index),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -35,7 +35,7 @@ TEST(percentages_round_as_printf_does)
 		for (uint64_t part = 0; part <= wholes[i]; part++) {
 			double percent = percent_of(part, wholes[i]);
 			CLEANUP(freep) char *expected = xasprintf("%5.2f%%", percent);
-			CLEANUP(outbuf_release) struct outbuf out = { 0 };
+			CLEANUP(outbuf_release) struct outbuf out = {};
 			assert_int_equal(write_percent(&out, percent, strlen(" 0.00%"), false), strlen(expected));
 			assert_string_equal(outbuf_text(&out), expected);
 		}
@@ -48,5 +48,5 @@ int main(void)
 		cmocka_unit_test(sorting_by_words_is_stable),
 		cmocka_unit_test(percentages_round_as_printf_does),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

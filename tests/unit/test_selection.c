@@ -14,8 +14,8 @@
 
 enum { MAX_FREQUENCY = 50000, BIG_CORE_TYPE = 4, SMALL_CORE_TYPE = 10 };
 
-#define USUAL_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
-#define SELECTIONS(name) CLEANUP(selection_list_release) struct selection_list name = { 0 }
+constexpr uint64_t USUAL_FIELDS = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+#define SELECTIONS(name) CLEANUP(selection_list_release) struct selection_list name = {}
 
 static char folder[] = "/tmp/idperf-sysfs-XXXXXX";
 static char *plain, *hybrid;
@@ -30,7 +30,7 @@ static void put(const char *name, const char *text)
 	fclose(file);
 }
 
-static int make_sysfs(UNUSED void **state)
+static int make_sysfs([[maybe_unused]] void **state)
 {
 	static const char *const files[][2] = {
 		{ "plain/cpu/type", "4" },
@@ -63,12 +63,13 @@ static int make_sysfs(UNUSED void **state)
 	return 0;
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type, UNUSED struct FTW *place)
+static int remove_entry(const char *path, [[maybe_unused]] const struct stat *status, [[maybe_unused]] int type,
+			[[maybe_unused]] struct FTW *place)
 {
 	return remove(path);
 }
 
-static int remove_sysfs(UNUSED void **state)
+static int remove_sysfs([[maybe_unused]] void **state)
 {
 	free(plain);
 	free(hybrid);
@@ -148,7 +149,7 @@ TEST(random_text_is_parsed_or_refused)
 					      ":",	",",   "'",   "=",  "u", "1", "name" };
 	uint64_t seed = 1;
 	for (int round = 0; round < 3000; round++) {
-		CLEANUP(outbuf_release) struct outbuf text = { 0 };
+		CLEANUP(outbuf_release) struct outbuf text = {};
 		for (uint64_t left = random_next(&seed) % 8; left; left--)
 			outbuf_string(&text, pieces[random_next(&seed) % ARRAY_SIZE(pieces)]);
 		SELECTIONS(list);
@@ -207,7 +208,7 @@ static struct error *configure(struct selection_list *list, struct sampling_opti
 			       uint16_t machine)
 {
 	options.events.items = &events;
-	options.events.count = events != NULL;
+	options.events.count = events != nullptr;
 	struct sampling_setting setting = { MAX_FREQUENCY, machine, .start_on_exec = true };
 	return selection_configure(list, &options, &setting, plain);
 }
@@ -215,7 +216,7 @@ static struct error *configure(struct selection_list *list, struct sampling_opti
 TEST(the_default_is_precise_cycles_in_small_samples)
 {
 	SELECTIONS(list);
-	assert_ok(configure(&list, (struct sampling_options){ .inherit = true }, NULL, EM_X86_64));
+	assert_ok(configure(&list, (struct sampling_options){ .inherit = true }, nullptr, EM_X86_64));
 	const struct perf_event_attr *attr = &list.items[0].attr;
 	assert_true(attr->type == PERF_TYPE_HARDWARE && attr->precise_ip == 3 && list.items[0].most_precise);
 	assert_true(attr->freq && attr->sample_freq == 4000 && attr->inherit && attr->enable_on_exec);
@@ -241,7 +242,7 @@ TEST(terms_override_the_options)
 TEST(only_the_leader_samples_a_group_that_it_reads)
 {
 	SELECTIONS(list);
-	assert_ok(configure(&list, (struct sampling_options){ 0 }, "{cycles,instructions}:S", EM_X86_64));
+	assert_ok(configure(&list, (struct sampling_options){}, "{cycles,instructions}:S", EM_X86_64));
 	const struct perf_event_attr *leader = &list.items[0].attr, *member = &list.items[1].attr;
 	assert_true(leader->disabled && leader->sample_freq && leader->read_format & PERF_FORMAT_GROUP);
 	assert_true(!member->disabled && !member->sample_period && !member->freq);
@@ -270,7 +271,7 @@ TEST(a_frequency_over_the_limit_is_lowered_or_refused)
 
 TEST(modules_get_their_files_and_do_not_overlap)
 {
-	CLEANUP(kernel_modules_release) struct kernel_modules modules = { 0 };
+	CLEANUP(kernel_modules_release) struct kernel_modules modules = {};
 	kernel_modules_parse("snd_hda 4096 0 - Live 0xffffffffc0009000\n"
 			     "ext4 40960 1 a,b, Live 0xffffffffc0001000\n"
 			     "own 8192 0 - Live 0xffffffffc0020000 (OE)\n",

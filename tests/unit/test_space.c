@@ -25,7 +25,7 @@ static void assert_agree(const struct space *space, const struct model *model)
 TEST(spaces_agree_with_a_naive_model_under_mmap_fork_and_exec)
 {
 	static struct model models[SPACES];
-	struct space spaces[SPACES] = { 0 };
+	struct space spaces[SPACES] = {};
 	uint64_t seed = 7;
 	for (uint32_t step = 1; step <= 60000; step++) {
 		size_t which = random_next(&seed) % SPACES;
@@ -64,5 +64,5 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(spaces_agree_with_a_naive_model_under_mmap_fork_and_exec),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -15,7 +15,8 @@ struct cache {
 	struct arena arena;
 };
 
-static int remove_one(const char *path, UNUSED const struct stat *status, UNUSED int type, UNUSED struct FTW *walk)
+static int remove_one(const char *path, [[maybe_unused]] const struct stat *status, [[maybe_unused]] int type,
+		      [[maybe_unused]] struct FTW *walk)
 {
 	return remove(path);
 }
@@ -75,7 +76,7 @@ TEST(no_path_leads_out_of_the_cache_or_onto_its_links)
 	}
 
 	CACHE(cache);
-	char path[PATH_MAX] = { 0 };
+	char path[PATH_MAX] = {};
 	for (size_t i = 0; i + 1 < sizeof(path); i++)
 		path[i] = i % 300 ? 'x' : '/';
 	struct store_entry entry = entry_for(path, "text");
@@ -215,5 +216,5 @@ int main(void)
 		cmocka_unit_test(use_is_recorded_without_changing_the_originals_time),
 		cmocka_unit_test(rivals_for_one_id_are_all_kept),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

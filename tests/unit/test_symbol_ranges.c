@@ -8,7 +8,7 @@ enum { ROUNDS = 200, SPACE = 100, MAX_RANGES = 40 };
 
 static struct range_map random_ranges(uint64_t *seed)
 {
-	struct range_map ranges = { 0 };
+	struct range_map ranges = {};
 	for (uint64_t value = 0, count = random_next(seed) % MAX_RANGES; value < count; value++) {
 		uint64_t start = random_next(seed) % SPACE;
 		range_map_add(&ranges, start, start + random_next(seed) % (SPACE / 4), value);
@@ -33,7 +33,7 @@ TEST(sorting_is_stable_for_keys_of_any_width)
 	};
 	uint64_t seed = 1;
 	for (size_t round = 0; round < ROUNDS; round++) {
-		VEC(struct item) items = { 0 };
+		VEC(struct item) items = {};
 		uint64_t mask = random_next(&seed) >> round % 64 << round % 7;
 		uint64_t sum = 0;
 		for (uint64_t i = 0, count = random_next(&seed) % 1500; i < count; i++) {
@@ -91,5 +91,5 @@ int main(void)
 		cmocka_unit_test(overlapping_ranges_yield_the_winner),
 		cmocka_unit_test(a_timeline_yields_the_last_range_before_a_limit),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -283,5 +283,5 @@ int main(void)
 		cmocka_unit_test(other_machines_are_refused),
 		cmocka_unit_test(damaged_cfi_yields_only_addresses_in_code),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -15,7 +15,7 @@ int main(int argc, char **argv)
 		int algorithm = socket(AF_ALG, SOCK_SEQPACKET, 0);
 		if (algorithm < 0 || bind(algorithm, (struct sockaddr *)&address, sizeof(address)))
 			err(1, "no algorithm %s", argv[i]);
-		int hash = accept(algorithm, NULL, NULL);
+		int hash = accept(algorithm, nullptr, nullptr);
 		for (clock_t end = clock() + CLOCKS_PER_SEC; clock() < end;)
 			if (write(hash, block, sizeof(block)) < 0)
 				err(1, "cannot hash with %s", argv[i]);

@@ -13,19 +13,19 @@ static inline long scramble(long value)
 	return value * 31 + (value >> 3);
 }
 
-__attribute__((noinline)) long never_called(long value)
+[[gnu::noinline]] long never_called(long value)
 {
 	return value * counter;
 }
 
-__attribute__((noinline)) long warm_loop(long rounds)
+[[gnu::noinline]] long warm_loop(long rounds)
 {
 	while (rounds--)
 		counter ^= rounds;
 	return counter;
 }
 
-__attribute__((noinline)) long hot_loop(long rounds)
+[[gnu::noinline]] long hot_loop(long rounds)
 {
 	long sum = 0;
 	for (long i = 0; i < rounds; i++) {
@@ -37,7 +37,7 @@ __attribute__((noinline)) long hot_loop(long rounds)
 }
 
 #ifdef ALIAS
-long also(long rounds) __attribute__((alias("hot_loop")));
+[[gnu::alias("hot_loop")]] long also(long rounds);
 #endif
 
 int main(void)

@@ -1,14 +1,14 @@
 /* A 32-bit x86 program that needs no C library. It spends its time in one function and in its vdso. */
 enum { SYSTEM_EXIT = 1, SYSTEM_GETPID = 20, AUXILIARY_SYSTEM_CALL = 32 };
 
-__attribute__((noinline)) static void ran_in_32_bits(void)
+[[gnu::noinline]] static void ran_in_32_bits(void)
 {
 	volatile int sum = 0;
 	while (sum < 60000000)
 		sum++;
 }
 
-__attribute__((used)) static void start(const unsigned long *stack)
+[[gnu::used]] static void start(const unsigned long *stack)
 {
 	const unsigned long *entry = stack + stack[0] + 2; /* the environment */
 	while (*entry++)

@@ -60,7 +60,7 @@ int main(void)
 	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	attr.insns = (uintptr_t)code;
 	attr.insn_cnt = STEPS;
-	attr.license = (uintptr_t) "GPL";
+	attr.license = (uintptr_t)"GPL";
 	attr.prog_btf_fd = (uint32_t)types;
 	attr.func_info = (uintptr_t)&function;
 	attr.func_info_cnt = 1;

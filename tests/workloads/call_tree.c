@@ -6,7 +6,7 @@
  */
 #include <stdlib.h>
 
-#define STEP __attribute__((noinline)) static void
+#define STEP [[gnu::noinline]] static void
 
 enum { UNIT = 400000 };
 
@@ -16,7 +16,7 @@ static volatile long counter;
 #define BURN(units) \
 	do { \
 		volatile long frame[32]; \
-		for (frame[0] = 0; frame[0] < (units)*UNIT; frame[0]++) \
+		for (frame[0] = 0; frame[0] < (units) * UNIT; frame[0]++) \
 			counter++; \
 	} while (0)
 
@@ -52,7 +52,7 @@ STEP descend(int depth)
 	counter++;
 }
 
-__attribute__((always_inline)) static inline void folded(void)
+[[gnu::always_inline]] static inline void folded(void)
 {
 	BURN(5);
 }
@@ -65,7 +65,7 @@ STEP wrapper(void)
 
 int main(int argc, char **argv)
 {
-	for (long round = argc > 1 ? strtol(argv[1], NULL, 10) : 30; round > 0; round--) {
+	for (long round = argc > 1 ? strtol(argv[1], nullptr, 10) : 30; round > 0; round--) {
 		left();
 		right();
 		descend(2);

@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define FRAME __attribute__((noinline))
+#define FRAME [[gnu::noinline]]
 
 static volatile long sink;
 static volatile long rounds = 1;
@@ -27,7 +27,7 @@ FRAME static void leaf(volatile char *bytes)
 
 FRAME static void realigned(size_t size)
 {
-	_Alignas(64) volatile char aligned[64] = { 1 };
+	alignas(64) volatile char aligned[64] = { 1 };
 	volatile char *extra = alloca(size);
 	*extra = 1;
 	leaf(aligned);
@@ -56,14 +56,14 @@ FRAME static void read_clock(void)
 	sink++;
 }
 
-FRAME __attribute__((noreturn)) static void jump_back(void)
+FRAME [[noreturn]] static void jump_back(void)
 {
 	longjmp(escape, 1);
 }
 
-FRAME __attribute__((noreturn)) static void leave(void)
+FRAME [[noreturn]] static void leave(void)
 {
-	leaf(&(char){ 0 });
+	leaf(&(char){});
 	jump_back();
 }
 
@@ -84,12 +84,12 @@ static void install_handler(void)
 {
 	const unsigned long has_restorer = 0x04000000;
 	unsigned long action[] = { (unsigned long)handler, has_restorer, (unsigned long)trampoline, 0 };
-	syscall(SYS_rt_sigaction, SIGUSR1, action, NULL, sizeof(action[0]));
+	syscall(SYS_rt_sigaction, SIGUSR1, action, nullptr, sizeof(action[0]));
 }
 #else
 static void install_handler(void)
 {
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, nullptr);
 }
 #endif
 
@@ -113,6 +113,6 @@ int main(int argc, char **argv)
 	do {
 		if (!setjmp(escape))
 			tour();
-	} while (argc > 1 && clock() / (CLOCKS_PER_SEC / 1000) < strtol(argv[1], NULL, 10));
+	} while (argc > 1 && clock() / (CLOCKS_PER_SEC / 1000) < strtol(argv[1], nullptr, 10));
 	return 0;
 }

@@ -12,7 +12,7 @@ namespace shapes
 {
 
 // Both units have it, and the linker keeps one.
-template <typename T> __attribute__((noinline)) T median(std::vector<T> items)
+template <typename T> [[gnu::noinline]] T median(std::vector<T> items)
 {
 	std::sort(items.begin(), items.end(), [](const T &a, const T &b) { return b < a; });
 	return items.at(items.size() / 2);
@@ -44,7 +44,7 @@ int count_words(int count)
 static int local_class(int count)
 {
 	struct local {
-		__attribute__((noinline)) static int run(std::vector<int> &items)
+		[[gnu::noinline]] static int run(std::vector<int> &items)
 		{
 			std::stable_sort(items.begin(), items.end());
 			return items.front();

@@ -58,9 +58,9 @@ int main(void)
 	char path[32];
 	snprintf(path, sizeof(path), "jit-%d.dump", getpid());
 	FILE *dump = fopen(path, "w+");
-	void *memory = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory = mmap(nullptr, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (!dump || memory == MAP_FAILED ||
-	    mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+	    mmap(nullptr, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
 		return 1;
 	memcpy(memory, code, sizeof(code));
 	describe(dump, (uintptr_t)memory);

@@ -11,7 +11,7 @@
 
 extern const char made_code_start[] __asm__("__start_made_code"), made_code_end[] __asm__("__stop_made_code");
 
-__attribute__((used, section("made_code"), no_stack_protector)) static void template(void)
+[[gnu::used, gnu::section("made_code"), gnu::no_stack_protector]] static void template(void)
 {
 	volatile long sum = 0;
 	while (sum < 500000)
@@ -23,11 +23,11 @@ static inline size_t code_size(void)
 	return (size_t)(made_code_end - made_code_start);
 }
 
-/* Puts the loop at `address`, or anywhere for NULL. */
+/* Puts the loop at `address`, or anywhere for null. */
 static inline char *make_code(char *address)
 {
 	size_t lead = (uintptr_t)address % (uintptr_t)getpagesize();
-	char *page = mmap(address ? address - lead : NULL, lead + code_size(), PROT_READ | PROT_WRITE,
+	char *page = mmap(address ? address - lead : nullptr, lead + code_size(), PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1, 0);
 	if (page == MAP_FAILED)
 		err(1, "cannot map memory for code");
@@ -40,5 +40,5 @@ static inline char *make_code(char *address)
 static inline void run_code(char *code, long milliseconds)
 {
 	for (clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000); clock() < end;)
-		((void (*)(void))code)(); // NOLINT(clang-analyzer-core.CallAndMessage): mmap gives no NULL
+		((void (*)(void))code)(); // NOLINT(clang-analyzer-core.CallAndMessage): mmap gives no nullptr
 }

@@ -25,12 +25,12 @@ int main(int argc, char **argv)
 	/* Dirty pages would stay. */
 	if (fdatasync(library) || posix_fadvise(library, 0, 0, POSIX_FADV_DONTNEED))
 		errx(1, "cannot drop %s from the page cache", argv[1]);
-	char *image = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_EXEC, MAP_PRIVATE, library, 0);
+	char *image = mmap(nullptr, (size_t)status.st_size, PROT_READ | PROT_EXEC, MAP_PRIVATE, library, 0);
 	if (image == MAP_FAILED)
 		err(1, "cannot map %s", argv[1]);
 
-	void (*function)(void) = (void (*)(void))(image + strtoul(argv[2], NULL, 16));
-	clock_t end = clock() + strtol(argv[3], NULL, 10) * (CLOCKS_PER_SEC / 1000);
+	void (*function)(void) = (void (*)(void))(image + strtoul(argv[2], nullptr, 16));
+	clock_t end = clock() + strtol(argv[3], nullptr, 10) * (CLOCKS_PER_SEC / 1000);
 	while (clock() < end)
 		function();
 	return 0;

@@ -37,7 +37,7 @@ static void load(struct plugin *plugin, const char *path)
 static void load_from_memory(struct plugin *plugin, const char *path)
 {
 	int memory = (int)syscall(SYS_memfd_create, "plugin", 0);
-	if (sendfile(memory, open(path, O_RDONLY), NULL, INT32_MAX) <= 0)
+	if (sendfile(memory, open(path, O_RDONLY), nullptr, INT32_MAX) <= 0)
 		err(1, "cannot copy %s", path);
 	char link[32];
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", memory);
@@ -57,7 +57,7 @@ static void move_code(const struct plugin *plugin, int first_protection)
 
 static const char *argument_of(const char *step, const char *verb)
 {
-	return strncmp(step, verb, strlen(verb)) == 0 ? step + strlen(verb) : NULL;
+	return strncmp(step, verb, strlen(verb)) == 0 ? step + strlen(verb) : nullptr;
 }
 
 static void take_step(struct plugin *plugin, const char *step)
@@ -74,11 +74,11 @@ static void take_step(struct plugin *plugin, const char *step)
 	else if (!plugin->handle)
 		errx(2, "nothing is loaded for %s", step);
 	else if ((argument = argument_of(step, "run:")))
-		plugin->spin(strtol(argument, NULL, 10));
+		plugin->spin(strtol(argument, nullptr, 10));
 	else if ((argument = argument_of(step, "move:")))
 		move_code(plugin, PROT_READ | PROT_WRITE | (strchr(argument, 'w') ? PROT_EXEC : 0));
 	else if ((argument = argument_of(step, "reuse:")))
-		run_code(make_code((char *)plugin->spin), strtol(argument, NULL, 10));
+		run_code(make_code((char *)plugin->spin), strtol(argument, nullptr, 10));
 	else if (argument_of(step, "unload"))
 		dlclose(plugin->handle);
 	else
@@ -87,7 +87,7 @@ static void take_step(struct plugin *plugin, const char *step)
 
 int main(int argc, char **argv)
 {
-	struct plugin plugin = { 0 };
+	struct plugin plugin = {};
 	for (int i = 1; i < argc; i++)
 		take_step(&plugin, argv[i]);
 	return 0;

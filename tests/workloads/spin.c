@@ -8,14 +8,14 @@
 
 void spin(long milliseconds);
 
-__attribute__((noinline)) static void HOT(void)
+[[gnu::noinline]] static void HOT(void)
 {
 	volatile long sum = 0;
 	while (sum < 500000)
 		sum++;
 }
 
-__attribute__((noinline)) void spin(long milliseconds)
+[[gnu::noinline]] void spin(long milliseconds)
 {
 	clock_t start = clock();
 	do
@@ -25,6 +25,6 @@ __attribute__((noinline)) void spin(long milliseconds)
 
 int main(int argc, char **argv)
 {
-	spin(argc > 1 ? strtol(argv[1], NULL, 10) : 150);
+	spin(argc > 1 ? strtol(argv[1], nullptr, 10) : 150);
 	return 0;
 }

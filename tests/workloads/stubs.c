@@ -9,17 +9,17 @@ static int one(void)
 	return 1;
 }
 
-__attribute__((used)) static choice *pick(void)
+[[gnu::used]] static choice *pick(void)
 {
 	return one;
 }
 
-int picked(void) __attribute__((ifunc("pick")));
+[[gnu::ifunc("pick")]] int picked(void);
 
 static int (*volatile taken)(const char *);
 
 int main(void)
 {
 	taken = system;
-	return puts("") + picked() + rand() + system(NULL);
+	return puts("") + picked() + rand() + system(nullptr);
 }

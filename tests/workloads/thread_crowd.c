@@ -17,7 +17,7 @@ static pthread_t parked[MAX_THREADS + LATE_THREADS];
 static size_t parked_count;
 static atomic_int input_ended;
 
-__attribute__((noinline)) static void touch_page(volatile char *page)
+[[gnu::noinline]] static void touch_page(volatile char *page)
 {
 	*page = 1;
 }
@@ -26,7 +26,7 @@ static void *park(void *page)
 {
 	pthread_rwlock_rdlock(&gate);
 	touch_page(page);
-	return NULL;
+	return nullptr;
 }
 
 static void *leave(void *nothing)
@@ -36,7 +36,7 @@ static void *leave(void *nothing)
 
 static void add_parked(void)
 {
-	void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *page = mmap(nullptr, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (pthread_create(&parked[parked_count++], &small_stack, park, page))
 		abort();
 }
@@ -45,8 +45,8 @@ static void *spawn(void *nothing)
 {
 	for (int late = 0; !input_ended; late++) {
 		pthread_t passing;
-		if (pthread_create(&passing, &small_stack, leave, NULL) == 0)
-			pthread_join(passing, NULL);
+		if (pthread_create(&passing, &small_stack, leave, nullptr) == 0)
+			pthread_join(passing, nullptr);
 		if (late < LATE_THREADS)
 			add_parked();
 		usleep(PACE_US);
@@ -59,19 +59,19 @@ int main(int argc, char **argv)
 	pthread_attr_init(&small_stack);
 	pthread_attr_setstacksize(&small_stack, STACK_SIZE);
 	pthread_rwlock_wrlock(&gate);
-	for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 0; i > 0 && parked_count < MAX_THREADS; i--)
+	for (long i = argc > 1 ? strtol(argv[1], nullptr, 10) : 0; i > 0 && parked_count < MAX_THREADS; i--)
 		add_parked();
 	pthread_t spawner;
-	pthread_create(&spawner, NULL, spawn, NULL);
+	pthread_create(&spawner, nullptr, spawn, nullptr);
 	puts("ready");
 	fflush(stdout);
 	while (getchar() != EOF)
 		continue;
 	input_ended = 1;
-	pthread_join(spawner, NULL);
+	pthread_join(spawner, nullptr);
 	pthread_rwlock_unlock(&gate);
 	for (size_t i = 0; i < parked_count; i++)
-		pthread_join(parked[i], NULL);
+		pthread_join(parked[i], nullptr);
 	printf("%zu\n", parked_count);
 	return 0;
 }

@@ -38,7 +38,7 @@ static void begin_dump(FILE *dump)
 	} header = { JITDUMP_MAGIC, JITDUMP_VERSION, sizeof(header), 0, 0, (uint32_t)getpid(), now(), 0 };
 	fwrite(&header, sizeof(header), 1, dump);
 	fflush(dump);
-	if (mmap(NULL, (size_t)getpagesize(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+	if (mmap(nullptr, (size_t)getpagesize(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
 		err(1, "cannot map the dump");
 }
 
@@ -66,7 +66,7 @@ static void dump_function(FILE *dump, const char *code, const char *name, uint64
 static void run_in_child(char *code, const char *name, long milliseconds)
 {
 	if (fork()) {
-		wait(NULL);
+		wait(nullptr);
 		return;
 	}
 	char path[64];
@@ -85,16 +85,16 @@ int main(int argc, char **argv)
 	int dumps = strcmp(argv[1], "dump") == 0;
 	char path[64];
 	snprintf(path, sizeof(path), dumps ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
-	FILE *file = dumps || strcmp(argv[1], "map") == 0 ? create(path) : NULL;
+	FILE *file = dumps || strcmp(argv[1], "map") == 0 ? create(path) : nullptr;
 	if (dumps)
 		begin_dump(file);
 
-	void *address = NULL;
+	void *address = nullptr;
 	sscanf(getenv("CODE_AT") ?: "", "%p", &address);
-	char *code = NULL;
+	char *code = nullptr;
 	for (int i = 3; i < argc; i++) {
 		if (code && argv[i][0] == '+') {
-			run_in_child(code, argv[i] + 1, strtol(argv[2], NULL, 10));
+			run_in_child(code, argv[i] + 1, strtol(argv[2], nullptr, 10));
 			continue;
 		}
 		code = make_code(address);
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
 		else if (file)
 			fprintf(file, "%lx %zx %s\n", (unsigned long)code, code_size(), argv[i]);
 		fflush(file);
-		run_code(code, strtol(argv[2], NULL, 10));
+		run_code(code, strtol(argv[2], nullptr, 10));
 	}
 	if (strcmp(argv[1], "late") == 0)
 		fprintf(create(path), "%lx %zx %s\n", (unsigned long)code, code_size(), argv[argc - 1]);

@@ -9,26 +9,26 @@
 
 static volatile long sink;
 
-static inline __attribute__((always_inline)) void step(void)
+[[gnu::always_inline]] static inline void step(void)
 {
 	for (long i = 0; i < 200000; i++)
 		sink += i;
 }
 
-__attribute__((noinline)) static void burn(void)
+[[gnu::noinline]] static void burn(void)
 {
 	step();
 	sink += clock(); /* a call, so that the compiler gives this function a frame */
 }
 
-__attribute__((noinline)) static void heavy(void)
+[[gnu::noinline]] static void heavy(void)
 {
 	for (int i = 0; i < HEAVY_ROUNDS; i++)
 		burn();
 	sink++;
 }
 
-__attribute__((noinline)) static void light(void)
+[[gnu::noinline]] static void light(void)
 {
 	burn();
 	sink--;

@@ -32,7 +32,7 @@ static void *prefer_huge_pages(void *memory, size_t size)
 void *try_malloc(size_t size)
 {
 	void *memory = malloc(MAX(size, 1));
-	return memory ? prefer_huge_pages(memory, size) : NULL;
+	return memory ? prefer_huge_pages(memory, size) : nullptr;
 }
 
 void *xmalloc(size_t size)
@@ -69,7 +69,7 @@ char *xstrndup(const char *text, size_t max_length)
 char *xvasprintf(const char *format, va_list arguments)
 {
 	char *text;
-	return alloc_checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	return alloc_checked(vasprintf(&text, format, arguments) < 0 ? nullptr : text);
 }
 
 char *xasprintf(const char *format, ...)

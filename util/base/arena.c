@@ -71,5 +71,5 @@ void arena_release(struct arena *arena)
 		arena->blocks = block->previous;
 		free(block);
 	}
-	*arena = (struct arena){ 0 };
+	*arena = (struct arena){};
 }

@@ -30,7 +30,7 @@ static char *temporary_sibling(const char *path)
 struct error *atomic_file_create(struct atomic_file *file, const char *path, mode_t mode)
 {
 	CLEANUP(freep) char *directory = sibling_path(path, ".");
-	CLEANUP(freep) char *temporary_path = NULL;
+	CLEANUP(freep) char *temporary_path = nullptr;
 	int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	if (fd < 0 && errno == EOPNOTSUPP) {
 		temporary_path = temporary_sibling(path);
@@ -39,7 +39,7 @@ struct error *atomic_file_create(struct atomic_file *file, const char *path, mod
 	if (fd < 0)
 		return error_errno(errno, "cannot create '%s'", path);
 	*file = (struct atomic_file){ fd, xstrdup(path), TAKE(temporary_path) };
-	return NULL;
+	return nullptr;
 }
 
 struct error *atomic_file_commit(struct atomic_file *file)
@@ -47,7 +47,7 @@ struct error *atomic_file_commit(struct atomic_file *file)
 	if (!file->temporary_path) {
 		struct fd_path link = proc_fd_path(file->fd);
 		if (linkat(AT_FDCWD, link.text, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0)
-			return NULL;
+			return nullptr;
 		/* Only rename replaces a file, and it needs a name to start from. */
 		file->temporary_path = temporary_sibling(file->path);
 		if (errno != EEXIST || linkat(AT_FDCWD, link.text, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW))
@@ -56,7 +56,7 @@ struct error *atomic_file_commit(struct atomic_file *file)
 	if (rename(file->temporary_path, file->path))
 		return error_errno(errno, "cannot create '%s'", file->path);
 	free(TAKE(file->temporary_path));
-	return NULL;
+	return nullptr;
 }
 
 void atomic_file_release(struct atomic_file *file)
@@ -72,7 +72,7 @@ struct error *file_keep_as_old(const char *path)
 {
 	struct stat status;
 	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size)
-		return NULL;
+		return nullptr;
 	CLEANUP(freep) char *old_path = xasprintf("%s.old", path);
-	return rename(path, old_path) ? error_errno(errno, "cannot rename '%s' to '%s'", path, old_path) : NULL;
+	return rename(path, old_path) ? error_errno(errno, "cannot rename '%s' to '%s'", path, old_path) : nullptr;
 }

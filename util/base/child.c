@@ -27,12 +27,12 @@ struct error *child_start(struct child *child, const char *const *argv, enum chi
 	if (passed_fd >= 0)
 		posix_spawn_file_actions_adddup2(&actions, passed_fd, PASSED_FD);
 	pid_t pid;
-	int failure = posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+	int failure = posix_spawnp(&pid, argv[0], &actions, nullptr, (char *const *)argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	if (failure)
 		return error_errno(failure, "cannot run '%s'", argv[0]);
 	*child = (struct child){ pid, fd_take(&ours) };
-	return NULL;
+	return nullptr;
 }
 
 int child_finish(struct child *child)

@@ -45,20 +45,20 @@ static void getopt_tables_fill(struct getopt_tables *tables, const struct cli_co
 		if (!name)
 			continue;
 		int value = FIRST_LONG + 2 * (int)(option - command->options);
-		VEC_PUSH(&tables->long_options, { name, arity[option->argument], NULL, value });
+		VEC_PUSH(&tables->long_options, { name, arity[option->argument], nullptr, value });
 		if (is_negatable(option)) {
 			char *opposite = starts_with(name, "no-") ? xstrdup(name + 3) : xasprintf("no-%s", name);
 			VEC_PUSH(&tables->negated_names, opposite);
-			VEC_PUSH(&tables->long_options, { opposite, no_argument, NULL, value + 1 });
+			VEC_PUSH(&tables->long_options, { opposite, no_argument, nullptr, value + 1 });
 		}
 	}
-	VEC_PUSH(&tables->long_options, { "help", no_argument, NULL, LONG_HELP });
-	VEC_PUSH(&tables->long_options, { 0 });
+	VEC_PUSH(&tables->long_options, { "help", no_argument, nullptr, LONG_HELP });
+	VEC_PUSH(&tables->long_options, {});
 }
 
 static void print_option(struct outbuf *out, const struct cli_option *option)
 {
-	CLEANUP(outbuf_release) struct outbuf names = { 0 };
+	CLEANUP(outbuf_release) struct outbuf names = {};
 	if (option->short_name)
 		outbuf_printf(&names, "  -%c%s", option->short_name, option->long_name ? ", " : "");
 	if (option->long_name)
@@ -86,7 +86,7 @@ static struct error *print_help(const struct cli_command *command)
 	for (const struct cli_option *option = command->options; option->kind != CLI_KIND_END; option++)
 		if (option->kind != CLI_KIND_UNSUPPORTED)
 			print_option(&console.out, option);
-	TRY(console_close(&console, NULL));
+	TRY(console_close(&console, nullptr));
 	return error_new(ERROR_FINISHED, "help was shown");
 }
 
@@ -96,7 +96,7 @@ static struct error *parse_double(const char *text, double *ret)
 	*ret = strtod(text, &end); // NOLINT(clang-analyzer-core.NonNullParamChecker): the argument is required
 	if (end == text || *end || !isfinite(*ret) || *ret < 0)
 		return error_new(ERROR_USAGE, "'%s' is not a number of 0 or more", text);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *store_value(const struct cli_option *option, const char *argument, bool negated)
@@ -104,13 +104,13 @@ static struct error *store_value(const struct cli_option *option, const char *ar
 	switch (option->kind) {
 	case CLI_KIND_FLAG:
 		*(bool *)option->target = !negated;
-		return NULL;
+		return nullptr;
 	case CLI_KIND_STRING:
 		*(const char **)option->target = argument;
-		return NULL;
+		return nullptr;
 	case CLI_KIND_U64:
 		return parse_u64(argument, option->target) ?
-			       NULL :
+			       nullptr :
 			       error_new(ERROR_USAGE, "'%s' is not a whole number of 0 or more", argument);
 	case CLI_KIND_DOUBLE:
 		return parse_double(argument, option->target);
@@ -121,7 +121,7 @@ static struct error *store_value(const struct cli_option *option, const char *ar
 	case CLI_KIND_UNSUPPORTED:
 		return error_new(ERROR_USAGE, "not supported: %s", option->help);
 	default:
-		return NULL;
+		return nullptr;
 	}
 }
 
@@ -157,7 +157,7 @@ static struct error *refuse_option(const struct getopt_tables *tables, bool lack
 		return error_new(ERROR_USAGE, "option -%c is unknown or not supported; -h lists the options", optopt);
 
 	CLEANUP(freep) char *name = xstrndup(word + 2, strcspn(word + 2, "="));
-	CLEANUP(outbuf_release) struct outbuf matches = { 0 };
+	CLEANUP(outbuf_release) struct outbuf matches = {};
 	VEC_FOR_EACH (option, &tables->long_options)
 		if (option->name && starts_with(option->name, name))
 			outbuf_printf(&matches, " --%s", option->name);
@@ -175,12 +175,12 @@ static struct error *refuse_operand(const struct cli_command *command, const cha
 
 struct error *cli_parse(const struct cli_command *command, int argc, char **argv, char ***operands_ret)
 {
-	CLEANUP(getopt_tables_release) struct getopt_tables tables = { 0 };
+	CLEANUP(getopt_tables_release) struct getopt_tables tables = {};
 	getopt_tables_fill(&tables, command);
 	const char *short_options = outbuf_text(&tables.short_options);
 
 	optind = 0;
-	for (int value; (value = getopt_long(argc, argv, short_options, tables.long_options.items, NULL)) != -1;) {
+	for (int value; (value = getopt_long(argc, argv, short_options, tables.long_options.items, nullptr)) != -1;) {
 		if (value == 'h' || value == LONG_HELP)
 			return print_help(command);
 		if (value == '?' || value == ':')
@@ -191,30 +191,30 @@ struct error *cli_parse(const struct cli_command *command, int argc, char **argv
 		return refuse_operand(command, argv[optind + command->max_operands]);
 	if (operands_ret)
 		*operands_ret = argv + optind;
-	return NULL;
+	return nullptr;
 }
 
-struct error *cli_raise_log_level(UNUSED void *target, UNUSED const char *argument, bool negated)
+struct error *cli_raise_log_level([[maybe_unused]] void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	log_set_level(negated ? LOG_NORMAL : log_level() + 1);
-	return NULL;
+	return nullptr;
 }
 
-struct error *cli_silence_log(void *target, UNUSED const char *argument, bool negated)
+struct error *cli_silence_log(void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	log_set_level(negated ? LOG_NORMAL : LOG_QUIET);
 	if (target)
 		*(bool *)target = !negated;
-	return NULL;
+	return nullptr;
 }
 
 struct error *cli_choose(const char *word, const char *const *choices, int *index_ret)
 {
-	CLEANUP(outbuf_release) struct outbuf listed = { 0 };
+	CLEANUP(outbuf_release) struct outbuf listed = {};
 	for (int i = 0; choices[i]; i++) {
 		if (strcasecmp(word, choices[i]) == 0) {
 			*index_ret = i;
-			return NULL;
+			return nullptr;
 		}
 		outbuf_printf(&listed, "%s%s", i ? ", " : "", choices[i]);
 	}

@@ -33,7 +33,7 @@ static char *next_line(char *buffer, int size, void *context)
 {
 	struct config_file *file = context;
 	if ((size_t)file->line == file->lines->count)
-		return NULL;
+		return nullptr;
 	snprintf(buffer, (size_t)size, "%s", file->lines->items[file->line++]);
 	return buffer;
 }
@@ -73,12 +73,12 @@ static struct error *read_file(struct config *config, const char *path)
 {
 	struct stat status;
 	if (stat(path, &status))
-		return NULL;
+		return nullptr;
 	if (status.st_uid && status.st_uid != geteuid()) {
 		log_warning("ignoring '%s': it belongs to neither you nor root", path);
-		return NULL;
+		return nullptr;
 	}
-	CLEANUP(string_list_release) struct string_list lines = { 0 };
+	CLEANUP(string_list_release) struct string_list lines = {};
 	TRY(string_list_read(&lines, path));
 	struct config_file file = { config, arena_strdup(&config->arena, path), &lines, 0 };
 
@@ -90,7 +90,7 @@ static struct error *read_file(struct config *config, const char *path)
 	if (bad_line)
 		return error_new(ERROR_CORRUPT, "%s:%d: expected '[section]', or 'key = value' under one", path,
 				 bad_line);
-	return NULL;
+	return nullptr;
 }
 
 struct error *config_load(struct config **ret)
@@ -102,7 +102,7 @@ struct error *config_load(struct config **ret)
 	if (!only_path && home && *home)
 		TRY(read_file(config, arena_printf(&config->arena, "%s/.perfconfig", home)));
 	*ret = TAKE(config);
-	return NULL;
+	return nullptr;
 }
 
 void config_free(struct config *config)
@@ -132,7 +132,7 @@ static const struct setting *find_setting(const struct config *config, const cha
 	for (size_t i = config->settings.count; i-- > 0;)
 		if (is_same_key(config->settings.items[i].key, key))
 			return &config->settings.items[i];
-	return NULL;
+	return nullptr;
 }
 
 void config_get_string(const struct config *config, const char *key, const char **value)
@@ -151,14 +151,14 @@ struct error *config_blame(const struct config *config, const char *key, struct 
 struct error *config_get_choice(const struct config *config, const char *key, const char *const *choices, int *value)
 {
 	const struct setting *setting = find_setting(config, key);
-	return setting ? config_blame(config, key, cli_choose(setting->value, choices, value)) : NULL;
+	return setting ? config_blame(config, key, cli_choose(setting->value, choices, value)) : nullptr;
 }
 
 struct error *config_get_bool(const struct config *config, const char *key, bool *value)
 {
-	static const char *const spellings[] = { "false", "true", "no", "yes", "off", "on", "0", "1", NULL };
+	static const char *const spellings[] = { "false", "true", "no", "yes", "off", "on", "0", "1", nullptr };
 	int index = *value;
 	TRY(config_get_choice(config, key, spellings, &index));
 	*value = index % 2;
-	return NULL;
+	return nullptr;
 }

@@ -18,7 +18,7 @@ static void start_pager(struct console *console)
 
 	/* The user's own setting, which by convention is a shell command. Nothing of a recording goes into it. */
 	CLEANUP(freep) char *script = xasprintf("export LESS=\"${LESS-FRSX}\"; %s", command);
-	struct error *err = child_start(&console->pager, (const char *[]){ "/bin/sh", "-c", script, NULL },
+	struct error *err = child_start(&console->pager, (const char *[]){ "/bin/sh", "-c", script, nullptr },
 					CHILD_READS_FROM_US, -1);
 	if (!err) {
 		console->out.fd = console->pager.fd;

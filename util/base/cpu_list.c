@@ -4,7 +4,7 @@
 
 struct error *cpu_list_parse(const char *text, struct cpu_list *ret)
 {
-	CLEANUP(string_list_release) struct string_list ranges = { 0 };
+	CLEANUP(string_list_release) struct string_list ranges = {};
 	string_list_split(&ranges, text);
 	CLEANUP(freep) bool *listed = xcalloc(CPU_LIST_LIMIT, sizeof(*listed));
 	uint64_t end = 0;
@@ -24,7 +24,7 @@ struct error *cpu_list_parse(const char *text, struct cpu_list *ret)
 	for (int cpu = 0; cpu < (int)end; cpu++)
 		if (listed[cpu])
 			VEC_PUSH(ret, cpu);
-	return end ? NULL : error_new(ERROR_USAGE, "'%s' is not a list of CPUs such as 0,2-3", text);
+	return end ? nullptr : error_new(ERROR_USAGE, "'%s' is not a list of CPUs such as 0,2-3", text);
 }
 
 static int compare_cpus(const void *a, const void *b)

@@ -17,7 +17,7 @@ struct error *error_new(enum error_kind kind, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	struct error *err = error_format(kind, NULL, format, arguments);
+	struct error *err = error_format(kind, nullptr, format, arguments);
 	va_end(arguments);
 	return err;
 }
@@ -36,7 +36,7 @@ struct error *error_errno(int number, const char *format, ...)
 struct error *error_wrap(struct error *cause, const char *format, ...)
 {
 	if (!cause)
-		return NULL;
+		return nullptr;
 	va_list arguments;
 	va_start(arguments, format);
 	struct error *err = error_format(cause->kind, cause->message, format, arguments);

@@ -51,7 +51,7 @@ struct error *fd_read_all(int fd, const char *name, struct outbuf *ret)
 		char *end = outbuf_reserve(ret, 4096);
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, end, ret->capacity - ret->size - 1));
 		if (got <= 0)
-			return got ? error_errno(errno, "cannot read '%s'", name) : NULL;
+			return got ? error_errno(errno, "cannot read '%s'", name) : nullptr;
 		ret->size += (size_t)got;
 	}
 }
@@ -64,10 +64,10 @@ struct error *file_read_all(const char *path, struct outbuf *ret)
 
 char *file_read_text(const char *path)
 {
-	CLEANUP(outbuf_release) struct outbuf contents = { 0 };
+	CLEANUP(outbuf_release) struct outbuf contents = {};
 	CLEANUP(error_freep) struct error *err = file_read_all(path, &contents);
 	if (err)
-		return NULL;
+		return nullptr;
 	while (contents.size && isspace((unsigned char)contents.data[contents.size - 1]))
 		contents.size--;
 	return xstrdup(outbuf_text(&contents));
@@ -98,7 +98,7 @@ struct error *file_open_regular(int root, const char *path, int *fd_ret, struct 
 	*fd_ret = fd;
 	if (stat_ret)
 		*stat_ret = status;
-	return NULL;
+	return nullptr;
 }
 
 int fd_from_memory(const char *label, const void *bytes, size_t size)
@@ -116,7 +116,7 @@ const char *temporary_directory(void)
 struct error *make_directories(const char *path, mode_t mode)
 {
 	if (mkdir(path, mode) == 0 || errno == EEXIST)
-		return NULL;
+		return nullptr;
 	CLEANUP(freep) char *prefix = xasprintf("%s/", path);
 	for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
@@ -124,27 +124,27 @@ struct error *make_directories(const char *path, mode_t mode)
 			return error_errno(errno, "cannot create directory '%s'", prefix);
 		*slash = '/';
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *mapped_file_init(struct mapped_file *file, int fd, const char *name)
 {
-	*file = (struct mapped_file){ 0 };
+	*file = (struct mapped_file){};
 	struct stat status;
 	if (fstat(fd, &status))
 		return error_errno(errno, "cannot read '%s'", name);
 	if (!status.st_size)
-		return NULL;
-	void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+		return nullptr;
+	void *bytes = mmap(nullptr, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (bytes == MAP_FAILED)
 		return error_errno(errno, "cannot map '%s'", name);
 	*file = (struct mapped_file){ bytes, (size_t)status.st_size };
-	return NULL;
+	return nullptr;
 }
 
 void mapped_file_release(struct mapped_file *file)
 {
 	if (file->bytes)
 		munmap((void *)file->bytes, file->size);
-	*file = (struct mapped_file){ 0 };
+	*file = (struct mapped_file){};
 }

@@ -68,7 +68,7 @@ void keyed_sort(void *items, size_t count, size_t item_size)
 	}
 
 	unsigned bits = count < LARGE_COUNT ? SMALL_DIGIT_BITS : LARGE_DIGIT_BITS;
-	CLEANUP(freep) uint64_t *spare = xreallocarray(NULL, count, item_size);
+	CLEANUP(freep) uint64_t *spare = xreallocarray(nullptr, count, item_size);
 	uint64_t *to = spare;
 	for (unsigned shift = 0; shift < KEY_BITS && varying >> shift; shift += bits) {
 		shift += (unsigned)__builtin_ctzll(varying >> shift);

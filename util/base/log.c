@@ -58,7 +58,7 @@ static void write_message(const char *prefix, const char *format, va_list argume
 		*end = '\0';
 		outbuf_safe(&stream.waiting, piece);
 		outbuf_char(&stream.waiting, separator == '\t' ? '\t' : '\n');
-		piece = separator ? end + 1 : NULL;
+		piece = separator ? end + 1 : nullptr;
 	}
 	end_line();
 	errno = saved_errno;
@@ -92,7 +92,7 @@ void log_status(const char *text)
 
 void log_suspend(void)
 {
-	log_status(NULL);
+	log_status(nullptr);
 	begin_line();
 	stream.suspended = true;
 	end_line();

@@ -102,12 +102,12 @@ struct error *outbuf_flush(struct outbuf *out)
 		drain(out);
 	if (out->failure == EPIPE)
 		return error_new(ERROR_FINISHED, "the reader of %s went away", out->name);
-	return out->failure ? error_errno(out->failure, "cannot write '%s'", out->name) : NULL;
+	return out->failure ? error_errno(out->failure, "cannot write '%s'", out->name) : nullptr;
 }
 
 void outbuf_release(struct outbuf *out)
 {
 	free(out->data);
-	out->data = NULL;
+	out->data = nullptr;
 	out->size = out->capacity = 0;
 }

@@ -11,7 +11,7 @@ struct error *output_file_open(struct output_file *output, const char *path)
 {
 	*output = (struct output_file){ outbuf_to_fd(STDOUT_FILENO, "standard output"), ATOMIC_FILE_INIT };
 	if (text_equal(path, "-") || text_equal(path, "/dev/stdout"))
-		return NULL;
+		return nullptr;
 	struct stat status;
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
 		output->file.fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
@@ -21,7 +21,7 @@ struct error *output_file_open(struct output_file *output, const char *path)
 		TRY(atomic_file_create(&output->file, path, DEFFILEMODE));
 	}
 	output->out = outbuf_to_fd(output->file.fd, path);
-	return NULL;
+	return nullptr;
 }
 
 struct error *output_file_close(struct output_file *output, struct error *result)

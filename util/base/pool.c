@@ -28,8 +28,8 @@ static bool thread_start(void *(*run)(void *context), void *context, pthread_t *
 	sigdelset(&blocked, SIGBUS);
 	sigdelset(&blocked, SIGSEGV);
 	pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-	int failure = pthread_create(ret, NULL, run, context);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	int failure = pthread_create(ret, nullptr, run, context);
+	pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 	if (failure)
 		log_debug("cannot start a thread: %s", strerror(failure));
 	return !failure;
@@ -47,7 +47,7 @@ static void *run_loop(void *context)
 	struct loop *loop = context;
 	for (size_t index; (index = loop->next++) < loop->count;)
 		loop->work(loop->context, index);
-	return NULL;
+	return nullptr;
 }
 
 void pool_run_on(unsigned threads, size_t count, void (*work)(void *context, size_t index), void *context)
@@ -59,7 +59,7 @@ void pool_run_on(unsigned threads, size_t count, void (*work)(void *context, siz
 		started++;
 	run_loop(&loop);
 	while (started)
-		pthread_join(helpers[--started], NULL);
+		pthread_join(helpers[--started], nullptr);
 }
 
 struct job {
@@ -135,7 +135,7 @@ static void *serve_queue(void *context)
 	for (run_waiting_jobs(queue); !queue->closing; run_waiting_jobs(queue))
 		pthread_cond_wait(&queue->work_added, &queue->lock);
 	pthread_mutex_unlock(&queue->lock);
-	return NULL;
+	return nullptr;
 }
 
 static void add_thread(struct job_queue *queue)
@@ -185,6 +185,6 @@ void job_queue_free(struct job_queue *queue)
 	pthread_cond_broadcast(&queue->work_added);
 	pthread_mutex_unlock(&queue->lock);
 	for (unsigned i = 0; i < queue->thread_count; i++)
-		pthread_join(queue->threads[i], NULL);
+		pthread_join(queue->threads[i], nullptr);
 	free(queue);
 }

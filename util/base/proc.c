@@ -38,7 +38,7 @@ bool proc_own_mapping(uintptr_t start, struct proc_mapping *ret)
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
 		struct proc_mapping mapping;
 		if (proc_mapping_parse(line, &mapping) && mapping.start == start) {
-			mapping.name = NULL;
+			mapping.name = nullptr;
 			*ret = mapping;
 			return true;
 		}
@@ -55,20 +55,20 @@ static char *read_about(int32_t pid, const char *name)
 bool proc_start_time(int32_t pid, int64_t *ns_ret)
 {
 	CLEANUP(freep) char *facts = read_about(pid, "stat");
-	char *field = facts ? strrchr(facts, ')') : NULL;
+	char *field = facts ? strrchr(facts, ')') : nullptr;
 	for (unsigned i = 0; i < FIELDS_BEFORE_START_TIME; i++)
 		strsep(&field, " ");
 	if (!field)
 		return false;
-	*ns_ret = boot_time_ns() + strtoll(field, NULL, 10) * ((int64_t)NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	*ns_ret = boot_time_ns() + strtoll(field, nullptr, 10) * ((int64_t)NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	return true;
 }
 
 static int64_t last_number_of_line(const char *status, const char *heading, int64_t fallback)
 {
-	const char *line = status ? strstr(status, heading) : NULL;
-	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
-	return tab ? strtoll(tab, NULL, 10) : fallback;
+	const char *line = status ? strstr(status, heading) : nullptr;
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : nullptr;
+	return tab ? strtoll(tab, nullptr, 10) : fallback;
 }
 
 void proc_read_identity(int32_t pid, struct proc_identity *identity)

@@ -6,8 +6,8 @@
 
 #include <unistd.h>
 
-#define FIRST_DELAY_NS (NS_PER_SECOND / 2)
-#define INTERVAL_NS (NS_PER_SECOND / 10)
+constexpr uint64_t FIRST_DELAY_NS = NS_PER_SECOND / 2;
+constexpr uint64_t INTERVAL_NS = NS_PER_SECOND / 10;
 
 void progress_init(struct progress *progress, const char *title, uint64_t total)
 {
@@ -23,7 +23,7 @@ void progress_update(struct progress *progress, uint64_t done)
 		return;
 	progress->next_ns = monotonic_ns() + INTERVAL_NS;
 	progress->shown = true;
-	CLEANUP(freep) char *line = NULL;
+	CLEANUP(freep) char *line = nullptr;
 	if (progress->total)
 		line = xasprintf("%s: %.0f%%", progress->title, percent_of(done, progress->total));
 	else
@@ -34,6 +34,6 @@ void progress_update(struct progress *progress, uint64_t done)
 void progress_release(struct progress *progress)
 {
 	if (progress->shown)
-		log_status(NULL);
+		log_status(nullptr);
 	progress->shown = false;
 }

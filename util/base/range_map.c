@@ -47,7 +47,7 @@ static bool is_disjoint(const struct range_map *map)
 
 static void append_piece(struct range_map *map, uint64_t start, uint64_t end, uint64_t value)
 {
-	struct range *last = map->count ? &map->items[map->count - 1] : NULL;
+	struct range *last = map->count ? &map->items[map->count - 1] : nullptr;
 	if (last && last->end == start && last->value == value)
 		last->end = end;
 	else
@@ -60,7 +60,7 @@ void range_map_finish(struct range_map *map, enum range_winner winner)
 	if (is_disjoint(map))
 		return;
 
-	struct range_map pieces = { 0 };
+	struct range_map pieces = {};
 	struct heap open = { .winner = winner };
 	uint64_t position = 0;
 	for (size_t next = 0; next <= map->count; next++) {
@@ -86,7 +86,7 @@ void range_map_finish(struct range_map *map, enum range_winner winner)
 const struct range *range_map_find(const struct range_map *map, uint64_t address)
 {
 	const struct range *range = KEYED_FLOOR(map, address);
-	return range && address < range->end ? range : NULL;
+	return range && address < range->end ? range : nullptr;
 }
 
 void range_map_release(struct range_map *map)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void do_nothing(UNUSED int number)
+static void do_nothing([[maybe_unused]] int number)
 {
 }
 
@@ -32,14 +32,14 @@ static bool read_line(int fd, char *line, size_t size)
 }
 
 /* Libraries map files too, so the kernel's list of mappings is the one place that knows every name. */
-static void report_lost_mapping(UNUSED int number, siginfo_t *info, UNUSED void *context)
+static void report_lost_mapping([[maybe_unused]] int number, siginfo_t *info, [[maybe_unused]] void *context)
 {
 	static char line[4096];
 	uintptr_t address = (uintptr_t)info->si_addr;
-	const char *name = NULL;
+	const char *name = nullptr;
 	for (int fd = open("/proc/self/maps", O_RDONLY); !name && read_line(fd, line, sizeof(line));) {
 		char *end;
-		if (address >= strtoull(line, &end, 16) && address < strtoull(end + 1, NULL, 16))
+		if (address >= strtoull(line, &end, 16) && address < strtoull(end + 1, nullptr, 16))
 			name = strchr(line, '/');
 	}
 	say("idperf: cannot read '");
@@ -51,18 +51,18 @@ static void report_lost_mapping(UNUSED int number, siginfo_t *info, UNUSED void 
 void signals_install(void)
 {
 	struct sigaction ignore = { .sa_handler = do_nothing, .sa_flags = SA_RESTART };
-	sigaction(SIGPIPE, &ignore, NULL);
-	sigaction(SIGXFSZ, &ignore, NULL);
+	sigaction(SIGPIPE, &ignore, nullptr);
+	sigaction(SIGXFSZ, &ignore, nullptr);
 	struct sigaction report = { .sa_sigaction = report_lost_mapping, .sa_flags = SA_SIGINFO };
-	sigaction(SIGBUS, &report, NULL);
+	sigaction(SIGBUS, &report, nullptr);
 }
 
 static void replace_interrupt_handler(void (*expected)(int), void (*handler)(int))
 {
 	struct sigaction action;
-	if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == expected)
+	if (sigaction(SIGINT, nullptr, &action) == 0 && action.sa_handler == expected)
 		sigaction(SIGINT, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART | SA_RESETHAND },
-			  NULL);
+			  nullptr);
 }
 
 void signals_spare_one_interrupt(void)

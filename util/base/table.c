@@ -25,7 +25,7 @@ static void grow(struct index_table *table)
 	size_t size = MAX(old_size * 2, 16);
 
 	/* Not calloc: probing would read each fresh page before writing it, and so fault on it twice. */
-	table->slots = xreallocarray(NULL, size, sizeof(*table->slots));
+	table->slots = xreallocarray(nullptr, size, sizeof(*table->slots));
 	memset(table->slots, 0, size * sizeof(*table->slots));
 	table->mask = (uint32_t)(size - 1);
 	for (size_t i = 0; i < old_size; i++)
@@ -57,14 +57,14 @@ static void index_table_remove(struct index_table *table, uint64_t hash, uint32_
 			hole = position;
 		}
 	}
-	table->slots[hole & table->mask] = (struct index_slot){ 0 };
+	table->slots[hole & table->mask] = (struct index_slot){};
 	table->count--;
 }
 
 void index_table_release(struct index_table *table)
 {
 	free(table->slots);
-	*table = (struct index_table){ 0 };
+	*table = (struct index_table){};
 }
 
 uint64_t *u64_map_ensure(struct u64_map *map, uint64_t key, uint64_t initial)

@@ -63,7 +63,7 @@ void outbuf_safe(struct outbuf *out, const char *text)
 
 char *arena_strdup_safe(struct arena *arena, const char *text)
 {
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	CLEANUP(outbuf_release) struct outbuf safe = {};
 	outbuf_safe(&safe, text);
 	return arena_strdup(arena, outbuf_text(&safe));
 }
@@ -118,15 +118,15 @@ size_t text_distance(const char *a, const char *b)
 	return row[length];
 }
 
-/* Returns what follows the number, or NULL. */
+/* Returns what follows the number, or null. */
 static const char *parse_leading_u64(const char *text, uint64_t *ret)
 {
 	if (!isdigit((unsigned char)*text))
-		return NULL;
+		return nullptr;
 	char *end;
 	errno = 0;
 	*ret = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-	return errno ? NULL : end;
+	return errno ? nullptr : end;
 }
 
 bool parse_u64(const char *text, uint64_t *ret)
@@ -141,11 +141,11 @@ bool parse_size(const char *text, uint64_t *ret)
 {
 	const char *rest = parse_leading_u64(text, ret);
 	if (!rest || !*rest)
-		return rest != NULL;
+		return rest != nullptr;
 	const char *unit = strchr(size_units, toupper((unsigned char)*rest++));
 	if (!unit || (*rest && (unit == size_units || (strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0))))
 		return false;
-	return !__builtin_mul_overflow(*ret, UINT64_C(1) << 10 * (unit - size_units), ret);
+	return !ckd_mul(ret, *ret, UINT64_C(1) << 10 * (unit - size_units));
 }
 
 struct size_text format_count(uint64_t count)
@@ -196,7 +196,7 @@ struct error *string_list_read(struct string_list *list, const char *path)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-	CLEANUP(outbuf_release) struct outbuf contents = { 0 };
+	CLEANUP(outbuf_release) struct outbuf contents = {};
 	TRY(file_read_all(path, &contents));
 	const char *text = outbuf_text(&contents);
 	if (strlen(text) != contents.size)
@@ -209,14 +209,14 @@ struct error *string_list_read(struct string_list *list, const char *path)
 		text += *text == '\r';
 		text += *text == '\n';
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *string_list_parse(struct string_list *list, const char *text)
 {
 	static const char scheme[] = "file://";
 
-	CLEANUP(string_list_release) struct string_list items = { 0 };
+	CLEANUP(string_list_release) struct string_list items = {};
 	string_list_split(&items, text);
 	size_t count_before = list->count;
 	VEC_FOR_EACH (item, &items) {
@@ -224,13 +224,13 @@ struct error *string_list_parse(struct string_list *list, const char *text)
 			VEC_PUSH(list, TAKE(*item));
 			continue;
 		}
-		CLEANUP(string_list_release) struct string_list lines = { 0 };
+		CLEANUP(string_list_release) struct string_list lines = {};
 		TRY(string_list_read(&lines, *item + strlen(scheme)));
 		VEC_FOR_EACH (line, &lines)
 			add_pieces(list, *line, "");
 	}
 	/* It would count as no list at all, which selects everything. */
-	return list->count > count_before ? NULL : error_new(ERROR_USAGE, "'%s' lists nothing", text);
+	return list->count > count_before ? nullptr : error_new(ERROR_USAGE, "'%s' lists nothing", text);
 }
 
 bool string_list_has(const struct string_list *list, const char *text)

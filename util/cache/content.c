@@ -8,7 +8,7 @@ enum { LEAST_ADDRESS_DIGITS = 8, MOST_ADDRESS_DIGITS = 16 };
 static struct error *check_id(const struct build_id *claimed, const struct build_id *actual)
 {
 	if (!claimed->size || build_id_matches(claimed, actual))
-		return NULL;
+		return nullptr;
 	if (!actual->size)
 		return error_new(ERROR_CORRUPT, "it has no build id");
 	return error_new(ERROR_CORRUPT, "it has the build id %s", build_id_format(actual).text);
@@ -17,7 +17,7 @@ static struct error *check_id(const struct build_id *claimed, const struct build
 static struct error *check_hash(struct hash128 claimed, struct hash128 actual)
 {
 	bool sound = !hash128_is_set(claimed) || hash128_equal(claimed, actual);
-	return sound ? NULL : error_new(ERROR_CORRUPT, "its content is not what was stored");
+	return sound ? nullptr : error_new(ERROR_CORRUPT, "its content is not what was stored");
 }
 
 /* One without an id is tied to its binary by a checksum, which the look-up tests. */
@@ -25,15 +25,15 @@ static struct error *check_debug_file(int fd, const struct entry_key *key)
 {
 	struct build_id id;
 	TRY(elf_read_build_id(fd, &id));
-	return id.size ? check_id(&key->id, &id) : NULL;
+	return id.size ? check_id(&key->id, &id) : nullptr;
 }
 
 static struct error *check_kallsyms(int fd)
 {
-	char head[MOST_ADDRESS_DIGITS + 2] = { 0 };
+	char head[MOST_ADDRESS_DIGITS + 2] = {};
 	size_t digits = fd_read_at(fd, head, sizeof(head) - 1, 0) > 0 ? strspn(head, "0123456789abcdef") : 0;
 	bool sound = (digits >= LEAST_ADDRESS_DIGITS && head[digits] == ' ') || kallsyms_extract_start(fd);
-	return sound ? NULL : error_new(ERROR_CORRUPT, "it is not a list of kernel symbols");
+	return sound ? nullptr : error_new(ERROR_CORRUPT, "it is not a list of kernel symbols");
 }
 
 struct error *content_check(int fd, enum store_role role, const struct entry_key *key, struct hash128 stamped,
@@ -57,8 +57,8 @@ struct error *content_check(int fd, enum store_role role, const struct entry_key
 	case STORE_KALLSYMS:
 		return check_kallsyms(fd);
 	case STORE_KERNEL_VDSO:
-		return elf_read_build_id(fd, &(struct build_id){ 0 });
+		return elf_read_build_id(fd, &(struct build_id){});
 	default:
-		return NULL; /* a JIT file found after the recording: nothing vouches for its content */
+		return nullptr; /* a JIT file found after the recording: nothing vouches for its content */
 	}
 }

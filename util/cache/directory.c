@@ -13,9 +13,9 @@ char *cache_directory_choose(const char *given, const struct config *config, con
 	if (!*name)
 		name = "~/.debug";
 	if (text_equal(name, "/dev/null"))
-		return NULL;
+		return nullptr;
 	for (size_t i = 0; i < ARRAY_SIZE(home_prefixes); i++)
 		if (starts_with(name, home_prefixes[i]))
-			return home && *home ? xasprintf("%s/%s", home, name + strlen(home_prefixes[i])) : NULL;
+			return home && *home ? xasprintf("%s/%s", home, name + strlen(home_prefixes[i])) : nullptr;
 	return xstrdup(name);
 }

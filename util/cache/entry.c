@@ -33,7 +33,7 @@ static void add_file(struct entry_usage *usage, const struct stat *status)
 
 struct entry_usage entry_measure(int root, const char *location)
 {
-	struct entry_usage usage = { 0 };
+	struct entry_usage usage = {};
 	struct stat status;
 	CLEANUP(directory_closep) DIR *directory = directory_open(root, location);
 	CLEANUP(fd_closep) int old_layout = directory ? -1 : location_open(root, location, O_PATH);
@@ -55,10 +55,10 @@ static struct error *check_file(int root, const char *location, enum store_role 
 {
 	CLEANUP(fd_closep) int fd = location_open_file(root, location);
 	if (fd < 0)
-		return errno == ENOENT || errno == ENOTDIR ? NULL : error_errno(errno, "cannot read '%s'", location);
+		return errno == ENOENT || errno == ENOTDIR ? nullptr : error_errno(errno, "cannot read '%s'", location);
 	CLEANUP(freep) char *path = xasprintf("/proc/self/fd/%d/%s", root, location);
 	struct stamp stamp;
-	layout_read_stamp(path, &(struct stat){ 0 }, &stamp);
+	layout_read_stamp(path, &(struct stat){}, &stamp);
 	struct fingerprint fingerprint;
 	return error_wrap(content_check(fd, role, key, stamp.content, &fingerprint), "'%s'", path_base(location));
 }
@@ -81,12 +81,12 @@ struct error *entry_check(int root, const struct cache_entry *entry)
 
 struct build_id entry_supplement(int root, const struct cache_entry *entry)
 {
-	struct build_id id = { 0 };
+	struct build_id id = {};
 	for (enum store_role role = STORE_ELF; role <= STORE_DEBUG; role++) {
 		CLEANUP(freep) char *location = xasprintf("%s/%s", entry->location, layout_role_name(role));
 		CLEANUP(fd_closep) int fd = location_open_file(root, location);
-		CLEANUP(elf_file_release) struct elf_file elf = { 0 };
-		CLEANUP(error_freep) struct error *err = fd < 0 ? NULL : elf_file_init(&elf, fd);
+		CLEANUP(elf_file_release) struct elf_file elf = {};
+		CLEANUP(error_freep) struct error *err = fd < 0 ? nullptr : elf_file_init(&elf, fd);
 		if (fd >= 0 && !err)
 			free(read_supplement_link(&elf, &id));
 	}
@@ -107,19 +107,19 @@ static int open_parent(int root, char *location, const char **name_ret)
 static struct error *remove_with_parents(int root, const char *location, mode_t type)
 {
 	CLEANUP(freep) char *rest = xstrdup(location);
-	for (const char *name = NULL; name != rest; type = S_IFDIR) {
+	for (const char *name = nullptr; name != rest; type = S_IFDIR) {
 		bool first = !name;
 		CLEANUP(fd_closep) int parent = open_parent(root, rest, &name);
 		struct stat status;
 		if (parent < 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) ||
 		    (status.st_mode & S_IFMT) != type || (name == rest && name[0] == '.'))
-			return NULL;
+			return nullptr;
 		if (unlinkat(parent, name, type == S_IFDIR ? AT_REMOVEDIR : 0) == 0)
 			continue;
 		bool harmless = !first || errno == ENOENT || errno == ENOTEMPTY;
-		return harmless ? NULL : error_errno(errno, "cannot remove '%s'", location);
+		return harmless ? nullptr : error_errno(errno, "cannot remove '%s'", location);
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* A recorder may have pointed it at a new entry since it was read. */
@@ -132,9 +132,9 @@ static bool still_leads_there(const char *directory, const struct entry_link *li
 struct error *entry_remove(int root, const struct cache_entry *entry)
 {
 	CLEANUP(freep) char *cache = xasprintf("/proc/self/fd/%d", root);
-	UNUSED CLEANUP(fd_closep) int lock = layout_lock(cache);
+	[[maybe_unused]] CLEANUP(fd_closep) int lock = layout_lock(cache);
 	if (!entry->usage.files && entry_measure(root, entry->location).files)
-		return NULL;
+		return nullptr;
 	for (size_t i = 0; i < entry->link_count; i++)
 		if (still_leads_there(cache, &entry->links[i]))
 			TRY(remove_with_parents(root, entry->links[i].name, S_IFLNK));

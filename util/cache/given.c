@@ -12,12 +12,12 @@
 /* The kernel spells a path of another mount namespace from that one's root, and a chroot's from ours. */
 static char *path_of_descriptor(int root, int fd)
 {
-	char path[PATH_MAX] = { 0 };
+	char path[PATH_MAX] = {};
 	if (readlink(proc_fd_path(fd).text, path, sizeof(path) - 1) <= 0)
-		return NULL;
-	CLEANUP(freep) char *root_path = NULL;
+		return nullptr;
+	CLEANUP(freep) char *root_path = nullptr;
 	if (root >= 0)
-		root_path = realpath(proc_fd_path(root).text, NULL);
+		root_path = realpath(proc_fd_path(root).text, nullptr);
 	bool inside = root_path && starts_with(path, root_path) && path[strlen(root_path)] == '/';
 	return xstrdup(path + (inside ? strlen(root_path) : 0));
 }
@@ -28,7 +28,7 @@ static char *resolve_missing(const char *path)
 	CLEANUP(freep) char *head = xstrdup(path);
 	size_t length = strlen(head);
 	char *resolved;
-	while (!(resolved = realpath(length ? head : path[0] == '/' ? "/" : ".", NULL)) && length) {
+	while (!(resolved = realpath(length ? head : path[0] == '/' ? "/" : ".", nullptr)) && length) {
 		const char *slash = memrchr(head, '/', length);
 		length = slash ? (size_t)(slash - head) : 0;
 		head[length] = '\0';
@@ -42,8 +42,8 @@ static char *resolve_missing(const char *path)
 char *given_path_resolve(int root, const char *path)
 {
 	CLEANUP(fd_closep) int fd = -1;
-	error_free(file_open_regular(root, path, &fd, NULL));
-	char *resolved = fd >= 0 ? path_of_descriptor(root, fd) : NULL;
+	error_free(file_open_regular(root, path, &fd, nullptr));
+	char *resolved = fd >= 0 ? path_of_descriptor(root, fd) : nullptr;
 	if (resolved)
 		return resolved;
 	return root >= 0 || path[0] == '[' ? xstrdup(path) : resolve_missing(path);
@@ -56,7 +56,7 @@ struct error *given_file_open(int root, const char *path, struct given_file *ret
 	ret->path = path_of_descriptor(root, ret->fd) ?: xstrdup(path);
 	ret->foreign = root >= 0;
 	ret->mode = ret->foreign ? status.st_mode & S_IRWXU : store_mode(ret->path, &status);
-	struct error *err = strstr(path_base(ret->path), ".ko.") ? unpack_file(&ret->fd) : NULL;
+	struct error *err = strstr(path_base(ret->path), ".ko.") ? unpack_file(&ret->fd) : nullptr;
 	return error_wrap(err ?: fingerprint_compute(ret->fd, &ret->fingerprint), "cannot read '%s'", path);
 }
 
@@ -89,6 +89,6 @@ struct error *given_file_store(const struct given_file *file, struct finder *fin
 				     .fate = FILE_FINGERPRINTED,
 				     .fingerprint = *fingerprint };
 	CLEANUP(found_release) struct found found;
-	finder_find(finder, &identity, &(struct origin){ 0 }, FIND_DEBUG_INFO, &found);
-	return store_found(finder, &identity, &found, NULL);
+	finder_find(finder, &identity, &(struct origin){}, FIND_DEBUG_INFO, &found);
+	return store_found(finder, &identity, &found, nullptr);
 }

@@ -18,8 +18,8 @@ static bool same_number(const struct inode_id *a, const struct inode_id *b)
 /* What the kernel shows for a mapping of the file. */
 static struct inode_id inode_when_mapped(int fd)
 {
-	struct proc_mapping mapping = { 0 };
-	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+	struct proc_mapping mapping = {};
+	void *page = mmap(nullptr, 1, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (page != MAP_FAILED) {
 		proc_own_mapping((uintptr_t)page, &mapping);
 		munmap(page, 1);

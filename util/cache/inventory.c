@@ -107,7 +107,7 @@ struct error *inventory_read(const char *directory, struct inventory *ret)
 {
 	TRY(cache_open_root(directory, &ret->root));
 	if (ret->root < 0)
-		return NULL;
+		return nullptr;
 	links_read_all(ret->root, &ret->links);
 	struct scan scan = { .inventory = ret };
 	add_linked_entries(&scan);
@@ -115,7 +115,7 @@ struct error *inventory_read(const char *directory, struct inventory *ret)
 	VEC_SORT(&ret->entries, compare_entries);
 	string_pool_release(&scan.locations);
 	outbuf_release(&scan.location);
-	return NULL;
+	return nullptr;
 }
 
 void inventory_release(struct inventory *inventory)

@@ -14,7 +14,7 @@
 
 /* location.c */
 
-/* These return -1 or NULL with errno set. Reading a file leaves its access time alone where that is allowed. */
+/* These return -1 or null with errno set. Reading a file leaves its access time alone where that is allowed. */
 int location_open(int root, const char *location, int flags);
 int location_open_file(int root, const char *location);
 DIR *directory_open(int root, const char *location);
@@ -24,7 +24,7 @@ struct dirent *directory_next(DIR *directory);
 void directory_closep(DIR **directory);
 
 /* Leaves -1 for a cache that does not exist. */
-MUST_CHECK struct error *cache_open_root(const char *directory, int *root_ret);
+[[nodiscard]] struct error *cache_open_root(const char *directory, int *root_ret);
 
 /* The path that the entry at a location was cached from, as perf shows it. */
 const char *location_origin(const char *location, struct arena *arena);
@@ -71,13 +71,13 @@ struct cache_entry {
 };
 
 /* Reads the entry's files and tells what is wrong with them. ERROR_SYSTEM means that they could not be read. */
-MUST_CHECK struct error *entry_check(int root, const struct cache_entry *entry);
+[[nodiscard]] struct error *entry_check(int root, const struct cache_entry *entry);
 
 /* The id of the dwz file that it refers to; size 0 if there is none. */
 struct build_id entry_supplement(int root, const struct cache_entry *entry);
 
 /* Links go first, so that no reader is led to half an entry; then files, then the directories left empty. */
-MUST_CHECK struct error *entry_remove(int root, const struct cache_entry *entry);
+[[nodiscard]] struct error *entry_remove(int root, const struct cache_entry *entry);
 
 /* usage.c */
 
@@ -94,5 +94,5 @@ struct inventory {
 
 #define INVENTORY(name) CLEANUP(inventory_release) struct inventory name = { .root = -1 }
 
-MUST_CHECK struct error *inventory_read(const char *directory, struct inventory *ret);
+[[nodiscard]] struct error *inventory_read(const char *directory, struct inventory *ret);
 void inventory_release(struct inventory *inventory);

@@ -12,7 +12,7 @@ enum { HEAD_SIZE = 1024, HEX = 16 };
 bool kallsyms_has_addresses(int fd)
 {
 	/* The first few may be per-CPU offsets from zero, but not all of these lines. */
-	char head[HEAD_SIZE] = { 0 };
+	char head[HEAD_SIZE] = {};
 	if (fd_read_at(fd, head, sizeof(head) - 1, 0) <= 0)
 		return false;
 	for (char *rest = head, *line; (line = strsep(&rest, "\n"));) {
@@ -42,8 +42,8 @@ uint64_t kallsyms_extract_module(const char *text, const char *name, uint64_t st
 
 uint64_t kallsyms_extract_start(int fd)
 {
-	char head[HEAD_SIZE] = { 0 };
+	char head[HEAD_SIZE] = {};
 	if (fd_read_at(fd, head, sizeof(head) - 1, 0) <= 0 || !starts_with(head, START_LINE))
 		return 0;
-	return strtoull(head + strlen(START_LINE), NULL, HEX);
+	return strtoull(head + strlen(START_LINE), nullptr, HEX);
 }

@@ -42,7 +42,7 @@ bool layout_parse_role(const char *name, enum store_role *ret)
 
 bool layout_parse_key(const char *name, struct entry_key *ret)
 {
-	*ret = (struct entry_key){ 0 };
+	*ret = (struct entry_key){};
 	const char *dot = strchrnul(name, '.');
 	CLEANUP(freep) char *id = xstrndup(name, (size_t)(dot - name));
 	if (*dot && !hash128_parse(dot + 1, &ret->content))
@@ -70,8 +70,8 @@ static bool is_reserved(const char *name, const char *parent, bool absolute)
 char *layout_entry(const char *path, const struct entry_key *key)
 {
 	CLEANUP(freep) char *copy = xstrndup(path, mapping_path_length(path));
-	struct outbuf entry = { 0 };
-	const char *parent = NULL;
+	struct outbuf entry = {};
+	const char *parent = nullptr;
 	for (char *rest = copy, *name; entry.size < MAX_ENTRY_PATH && (name = strsep(&rest, "/"));) {
 		if (!name[0] || text_equal(name, "."))
 			continue;
@@ -101,7 +101,7 @@ char *layout_content_link(const struct entry_key *key)
 
 char *layout_link_target(const char *link, const char *entry)
 {
-	struct outbuf target = { 0 };
+	struct outbuf target = {};
 	for (const char *slash = link; (slash = strchr(slash, '/')); slash++)
 		outbuf_string(&target, "../");
 	outbuf_string(&target, entry);
@@ -114,19 +114,19 @@ const char *layout_link_entry(const char *link, const char *target)
 	const char *entry = target;
 	for (const char *slash = link; (slash = strchr(slash, '/')); slash++, entry += strlen("../"))
 		if (!starts_with(entry, "../"))
-			return NULL;
+			return nullptr;
 	entry += strspn(entry, "/");
 	if (!entry[0] || entry[0] == '.' || strstr(entry, "/../") || ends_with(entry, "/.."))
-		return NULL;
+		return nullptr;
 	return entry;
 }
 
 char *layout_read_link(const char *root, const char *link)
 {
 	CLEANUP(freep) char *path = xasprintf("%s/%s", root, link);
-	char target[PATH_MAX] = { 0 };
-	const char *entry = readlink(path, target, sizeof(target) - 1) > 0 ? layout_link_entry(link, target) : NULL;
-	return entry ? xstrdup(entry) : NULL;
+	char target[PATH_MAX] = {};
+	const char *entry = readlink(path, target, sizeof(target) - 1) > 0 ? layout_link_entry(link, target) : nullptr;
+	return entry ? xstrdup(entry) : nullptr;
 }
 
 struct error *layout_make_directory(const char *root, const char *directory)
@@ -143,7 +143,7 @@ struct error *layout_make_directory(const char *root, const char *directory)
 		if (!S_ISDIR(status.st_mode))
 			return error_errno(ENOTDIR, "cannot use '%s'", path);
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *layout_write_link(const char *root, const char *link, const char *entry, bool replace)
@@ -153,13 +153,13 @@ struct error *layout_write_link(const char *root, const char *link, const char *
 	CLEANUP(freep) char *target = layout_link_target(link, entry);
 	CLEANUP(freep) char *path = xasprintf("%s/%s", root, link);
 	if (symlink(target, path) == 0 || (errno == EEXIST && !replace))
-		return NULL;
+		return nullptr;
 	if (errno != EEXIST)
 		return error_errno(errno, "cannot create '%s'", path);
 	CLEANUP(freep) char *temporary = xasprintf("%s/%s/.idperf-%d", root, directory, gettid());
 	unlink(temporary);
 	if (symlink(target, temporary) == 0 && rename(temporary, path) == 0)
-		return NULL;
+		return nullptr;
 	struct error *err = error_errno(errno, "cannot create '%s'", path);
 	unlink(temporary);
 	return err;
@@ -175,11 +175,11 @@ static char *format_stamp(const struct stat *status, const struct stamp *stamp)
 
 bool layout_read_stamp(const char *path, const struct stat *status, struct stamp *ret)
 {
-	*ret = (struct stamp){ 0 };
+	*ret = (struct stamp){};
 	CLEANUP(freep) char *stamp_path = xasprintf("%s" LAYOUT_STAMP_SUFFIX, path);
 	CLEANUP(fd_closep) int fd = -1;
-	error_free(file_open_regular(-1, stamp_path, &fd, NULL));
-	char text[MAX_STAMP_SIZE] = { 0 };
+	error_free(file_open_regular(-1, stamp_path, &fd, nullptr));
+	char text[MAX_STAMP_SIZE] = {};
 	char content[MAX_STAMP_SIZE];
 	char code[MAX_STAMP_SIZE];
 	if (fd < 0 || fd_read_at(fd, text, sizeof(text) - 1, 0) <= 0 || sscanf(text, "%s %s", content, code) != 2)
@@ -206,7 +206,7 @@ void layout_mark_used(int fd)
 {
 	/* A hard link of perf's shares its times with the original, which is not ours to touch. */
 	struct stat status;
-	if (fstat(fd, &status) == 0 && status.st_nlink == 1 && status.st_atime + USE_RESOLUTION_SECONDS < time(NULL))
+	if (fstat(fd, &status) == 0 && status.st_nlink == 1 && status.st_atime + USE_RESOLUTION_SECONDS < time(nullptr))
 		futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } });
 }
 

@@ -36,7 +36,7 @@ void links_read_bucket(int root, unsigned bucket, size_t limit, struct link_list
 {
 	CLEANUP(freep)
 	char *location = bucket < ID_BUCKETS ? xasprintf(LAYOUT_ID_LINKS "/%02x", bucket) :
-					       layout_content_link(&(struct entry_key){ 0 });
+					       layout_content_link(&(struct entry_key){});
 	read_links(root, location, bucket < ID_BUCKETS ? path_base(location) : "", limit, list);
 }
 

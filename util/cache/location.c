@@ -40,7 +40,7 @@ int location_open_file(int root, const char *location)
 DIR *directory_open(int root, const char *location)
 {
 	int fd = location_open(root, location, O_RDONLY | O_DIRECTORY);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	DIR *directory = fd < 0 ? nullptr : fdopendir(fd);
 	if (!directory)
 		fd_closep(&fd);
 	return directory;
@@ -50,7 +50,7 @@ struct dirent *directory_next(DIR *directory)
 {
 	struct dirent *item;
 	do
-		item = directory ? readdir(directory) : NULL;
+		item = directory ? readdir(directory) : nullptr;
 	while (item && (text_equal(item->d_name, ".") || text_equal(item->d_name, "..")));
 	struct stat status;
 	if (item && item->d_type == DT_UNKNOWN &&
@@ -68,7 +68,7 @@ void directory_closep(DIR **directory)
 struct error *cache_open_root(const char *directory, int *root_ret)
 {
 	*root_ret = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return *root_ret < 0 && errno != ENOENT ? error_errno(errno, "cannot open the cache '%s'", directory) : NULL;
+	return *root_ret < 0 && errno != ENOENT ? error_errno(errno, "cannot open the cache '%s'", directory) : nullptr;
 }
 
 const char *location_origin(const char *location, struct arena *arena)

@@ -26,7 +26,7 @@ mode_t store_mode(const char *path, const struct stat *status)
 {
 	mode_t private = status->st_mode & S_IRWXU;
 	/* The copy may get another group, so it is for everyone or for its owner alone. */
-	CLEANUP(freep) char *real = realpath(path, NULL);
+	CLEANUP(freep) char *real = realpath(path, nullptr);
 	if (!real || !(status->st_mode & S_IROTH) || !(status->st_mode & S_IRGRP))
 		return private;
 	for (char *slash; (slash = strrchr(real, '/')) && slash != real;) {
@@ -42,29 +42,29 @@ static struct error *check_room(int fd, uint64_t size, const char *directory)
 {
 	struct statvfs disk;
 	if (fstatvfs(fd, &disk) || !disk.f_blocks)
-		return NULL;
+		return nullptr;
 	uint64_t reserve = MIN(disk.f_blocks * disk.f_frsize / RESERVE_DIVISOR, MAX_RESERVE);
 	if (disk.f_bavail * disk.f_frsize < size + reserve)
 		return error_errno(ENOSPC, "too little room is left in '%s'", directory);
-	return NULL;
+	return nullptr;
 }
 
 /* Files in /proc claim to be empty, and are copied to their end. */
 static struct error *copy_bytes(int from, int to, uint64_t size, const char *directory)
 {
 	off_t offset = 0;
-	while ((uint64_t)offset < size && copy_file_range(from, &offset, to, NULL, size - (uint64_t)offset, 0) > 0)
+	while ((uint64_t)offset < size && copy_file_range(from, &offset, to, nullptr, size - (uint64_t)offset, 0) > 0)
 		continue;
 	CLEANUP(freep) char *chunk = xmalloc(COPY_CHUNK);
 	for (uint64_t end = size ?: UINT64_MAX; (uint64_t)offset < end;) {
 		ssize_t got = fd_read_at(from, chunk, MIN(COPY_CHUNK, end - (uint64_t)offset), (uint64_t)offset);
 		if (got <= 0)
-			return got ? error_errno(errno, "cannot read it") : NULL;
+			return got ? error_errno(errno, "cannot read it") : nullptr;
 		if (!fd_write_all(to, chunk, (size_t)got))
 			return error_errno(errno, "cannot write to '%s'", directory);
 		offset += got;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void set_modified(int fd, struct timespec time)
@@ -83,7 +83,7 @@ static struct error *copy_file(int from, int to, const char *directory)
 	}
 	if (status.st_size)
 		set_modified(to, status.st_mtim);
-	return NULL;
+	return nullptr;
 }
 
 struct error *store_stage(const char *directory, int fd, int *staged_ret)
@@ -94,7 +94,7 @@ struct error *store_stage(const char *directory, int fd, int *staged_ret)
 	TRY(atomic_file_create(&file, path, PRIVATE_MODE));
 	TRY(copy_file(fd, file.fd, directory));
 	*staged_ret = fd_take(&file.fd);
-	return NULL;
+	return nullptr;
 }
 
 static bool is_keyed_by_content(enum store_role role)
@@ -112,33 +112,33 @@ static char *file_in(const char *directory, const char *entry, enum store_role r
 	return xasprintf("%s/%s/%s", directory, entry, layout_role_name(role));
 }
 
-/* The existing directory that a link leads to, or NULL. Consumes `link`. */
+/* The existing directory that a link leads to, or null. Consumes `link`. */
 static char *follow(const char *directory, char *link)
 {
 	CLEANUP(freep) char *entry = layout_read_link(directory, link);
 	free(link);
-	CLEANUP(freep) char *path = entry ? xasprintf("%s/%s", directory, entry) : NULL;
+	CLEANUP(freep) char *path = entry ? xasprintf("%s/%s", directory, entry) : nullptr;
 	struct stat status;
-	return path && stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? TAKE(entry) : NULL;
+	return path && stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? TAKE(entry) : nullptr;
 }
 
 static char *entry_by_id(const char *directory, const struct build_id *id)
 {
-	return id->size ? follow(directory, layout_id_link(id)) : NULL;
+	return id->size ? follow(directory, layout_id_link(id)) : nullptr;
 }
 
 static char *entry_by_content(const char *directory, const struct store_entry *entry)
 {
 	struct entry_key key = key_of(entry);
-	return hash128_is_set(key.content) ? follow(directory, layout_content_link(&key)) : NULL;
+	return hash128_is_set(key.content) ? follow(directory, layout_content_link(&key)) : nullptr;
 }
 
 /* Where a debug file, kallsyms or late JIT file joins what is there already. */
 static char *entry_to_join(const char *directory, const struct store_entry *entry)
 {
 	bool by_content = entry->role != STORE_KALLSYMS && hash128_is_set(entry->fingerprint.content);
-	return (by_content ? entry_by_content(directory, entry) : NULL) ?:
-									  entry_by_id(directory, &entry->fingerprint.id);
+	return (by_content ? entry_by_content(directory, entry) : nullptr) ?:
+		       entry_by_id(directory, &entry->fingerprint.id);
 }
 
 /* What an entry holds in one role. */
@@ -156,8 +156,8 @@ static void occupant_release(struct occupant *occupant)
 static struct occupant open_occupant(const char *directory, const char *entry, enum store_role role)
 {
 	struct occupant occupant = { .fd = -1 };
-	CLEANUP(freep) char *path = entry ? file_in(directory, entry, role) : NULL;
-	struct stat status = { 0 };
+	CLEANUP(freep) char *path = entry ? file_in(directory, entry, role) : nullptr;
+	struct stat status = {};
 	if (path)
 		error_free(file_open_regular(-1, path, &occupant.fd, &status));
 	if (occupant.fd >= 0 && is_keyed_by_content(role))
@@ -171,9 +171,9 @@ char *store_locate(const char *directory, const struct store_entry *entry)
 	CLEANUP(freep) char *place = by_content ? entry_by_content(directory, entry) : entry_to_join(directory, entry);
 	CLEANUP(occupant_release) struct occupant occupant = open_occupant(directory, place, entry->role);
 	if (occupant.fd < 0 || (entry->role == STORE_KALLSYMS && !kallsyms_has_addresses(occupant.fd)))
-		return NULL;
+		return nullptr;
 	if (by_content && !(occupant.stamped && hash128_equal(occupant.stamp.content, entry->fingerprint.content)))
-		return NULL;
+		return nullptr;
 	layout_mark_used(occupant.fd);
 	return TAKE(place);
 }
@@ -181,7 +181,7 @@ char *store_locate(const char *directory, const struct store_entry *entry)
 bool store_has(const char *directory, const struct store_entry *entry)
 {
 	CLEANUP(freep) char *place = store_locate(directory, entry);
-	return place != NULL;
+	return place != nullptr;
 }
 
 /* Where a new file goes, and whether perf's link is to lead there. */
@@ -198,7 +198,7 @@ static void placement_release(struct placement *placement)
 /* May the file in the id's own entry be replaced? A hard link of perf's to the same content may yet go bad. */
 static bool is_vacant(struct occupant *occupant, const struct store_entry *entry)
 {
-	struct fingerprint present = { 0 };
+	struct fingerprint present = {};
 	if (occupant->fd < 0)
 		return true;
 	if (occupant->stamped)
@@ -257,17 +257,17 @@ static struct placement place(const char *directory, const struct store_entry *e
 static struct error *name_file(const char *directory, const char *path, int staged, struct stat *status_ret)
 {
 	CLEANUP(atomic_file_release)
-	struct atomic_file file = { fcntl(staged, F_DUPFD_CLOEXEC, 0), xstrdup(path), NULL };
+	struct atomic_file file = { fcntl(staged, F_DUPFD_CLOEXEC, 0), xstrdup(path), nullptr };
 	CLEANUP(error_freep) struct error *err = atomic_file_commit(&file);
 	if (fstat(staged, status_ret))
 		return error_errno(errno, "cannot read it");
 	if (!err)
-		return NULL;
+		return nullptr;
 	atomic_file_release(&file);
 	TRY(atomic_file_create(&file, path, status_ret->st_mode & CACHE_MODE));
 	TRY(copy_file(staged, file.fd, directory));
 	TRY(atomic_file_commit(&file));
-	return fstat(file.fd, status_ret) ? error_errno(errno, "cannot read '%s'", path) : NULL;
+	return fstat(file.fd, status_ret) ? error_errno(errno, "cannot read '%s'", path) : nullptr;
 }
 
 /* The links come last, so that nobody finds a half-made entry. */
@@ -288,8 +288,8 @@ static struct error *publish(const char *directory, const struct store_entry *en
 		CLEANUP(freep) char *link = layout_content_link(&key);
 		TRY(layout_write_link(directory, link, placement.entry, true));
 	}
-	CLEANUP(freep) char *id_link = placement.takes_id_link ? layout_id_link(&key.id) : NULL;
-	return id_link ? layout_write_link(directory, id_link, placement.entry, true) : NULL;
+	CLEANUP(freep) char *id_link = placement.takes_id_link ? layout_id_link(&key.id) : nullptr;
+	return id_link ? layout_write_link(directory, id_link, placement.entry, true) : nullptr;
 }
 
 static struct error *add_staged(const char *directory, struct store_entry entry, int staged, bool replace)
@@ -308,9 +308,9 @@ static struct error *add_staged(const char *directory, struct store_entry entry,
 		set_modified(staged, entry.modified);
 
 	/* Two files with one id must not both take its entry. */
-	CLEANUP(fd_closep) UNUSED int lock = layout_lock(directory);
+	CLEANUP(fd_closep) int lock = layout_lock(directory);
 	if (!replace && store_has(directory, &entry))
-		return NULL;
+		return nullptr;
 	for (unsigned tries = 1;; tries++) {
 		struct error *err = publish(directory, &entry, staged);
 		if (!err || err->number != ENOENT || tries == MAX_TRIES)
@@ -339,7 +339,7 @@ static struct error *add(const char *directory, const struct store_entry *entry,
 
 struct error *store_add(const char *directory, const struct store_entry *entry, int fd)
 {
-	return store_has(directory, entry) ? NULL : add(directory, entry, fd, false);
+	return store_has(directory, entry) ? nullptr : add(directory, entry, fd, false);
 }
 
 struct error *store_replace(const char *directory, const struct store_entry *entry, int fd)
@@ -349,12 +349,12 @@ struct error *store_replace(const char *directory, const struct store_entry *ent
 
 void store_remove(const char *directory, const struct store_entry *entry)
 {
-	CLEANUP(freep) char *place = entry->role == STORE_JIT ? entry_by_content(directory, entry) : NULL;
+	CLEANUP(freep) char *place = entry->role == STORE_JIT ? entry_by_content(directory, entry) : nullptr;
 	if (!place)
 		return;
 	struct entry_key key = key_of(entry);
 	CLEANUP(freep) char *link = layout_content_link(&key);
-	CLEANUP(arena_release) struct arena arena = { 0 };
+	CLEANUP(arena_release) struct arena arena = {};
 	const char *path = arena_printf(&arena, "%s/%s/%s", directory, place, layout_role_name(entry->role));
 	unlink(arena_printf(&arena, "%s/%s", directory, link));
 	unlink(path);

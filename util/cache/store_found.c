@@ -29,12 +29,12 @@ static struct error *keep(const struct storing *storing, struct store_entry entr
 		TRY(store_replace(storing->directory, &entry, file->fd));
 	else
 		TRY(store_add(storing->directory, &entry, file->fd));
-	char *place = storing->entries ? store_locate(storing->directory, &entry) : NULL;
+	char *place = storing->entries ? store_locate(storing->directory, &entry) : nullptr;
 	if (place && !string_list_has(storing->entries, place))
 		VEC_PUSH(storing->entries, place);
 	else
 		free(place);
-	return NULL;
+	return nullptr;
 }
 
 static const char *entry_path(const struct identity *identity)
@@ -44,15 +44,15 @@ static const char *entry_path(const struct identity *identity)
 
 static struct error *keep_supplement(const struct storing *storing, const struct found_file *file)
 {
-	CLEANUP(elf_file_release) struct elf_file elf = { 0 };
+	CLEANUP(elf_file_release) struct elf_file elf = {};
 	CLEANUP(error_freep) struct error *err = elf_file_init(&elf, file->fd);
 	struct store_entry entry = { .role = STORE_DEBUG, .path = "[dwz]" };
-	CLEANUP(freep) char *name = err ? NULL : read_supplement_link(&elf, &entry.fingerprint.id);
+	CLEANUP(freep) char *name = err ? nullptr : read_supplement_link(&elf, &entry.fingerprint.id);
 	if (!name)
-		return NULL;
+		return nullptr;
 	CLEANUP(found_release) struct found supplement;
 	find_supplement(storing->finder, &entry.fingerprint.id, name, file->path, &supplement);
-	return supplement.debug.fd < 0 ? NULL : keep(storing, entry, &supplement.debug, true);
+	return supplement.debug.fd < 0 ? nullptr : keep(storing, entry, &supplement.debug, true);
 }
 
 static struct error *keep_code(const struct storing *storing, struct fingerprint *ret)
@@ -81,7 +81,7 @@ static struct error *keep_elf_files(const struct storing *storing)
 	if (found->debug.fd >= 0)
 		TRY(keep(storing, debug, &found->debug, true));
 	const struct found_file *richest = found->debug.fd >= 0 ? &found->debug : &found->code;
-	return richest->fd >= 0 ? keep_supplement(storing, richest) : NULL;
+	return richest->fd >= 0 ? keep_supplement(storing, richest) : nullptr;
 }
 
 static struct error *keep_kallsyms(const struct storing *storing)
@@ -95,10 +95,10 @@ static struct error *keep_kallsyms(const struct storing *storing)
 		return keep(storing, entry, &found->kallsyms, false);
 	/* The running kernel's goes in even beside a vmlinux, for --ignore-vmlinux and for when that is not kept. */
 	if (storing->identity->kind != BINARY_KERNEL || !is_running_kernel(&found->id))
-		return NULL;
+		return nullptr;
 	CLEANUP(fd_closep) int fd = open(LIVE_KALLSYMS, O_RDONLY | O_CLOEXEC);
 	return kallsyms_has_addresses(fd) ? keep(storing, entry, &(struct found_file){ fd, LIVE_KALLSYMS }, false) :
-					    NULL;
+					    nullptr;
 }
 
 static struct error *keep_kernel_vdso(const struct storing *storing)
@@ -108,13 +108,13 @@ static struct error *keep_kernel_vdso(const struct storing *storing)
 				     .path = LAYOUT_KERNEL,
 				     .fingerprint.id = found->kernel_id,
 				     .mode = S_IRUSR | S_IRGRP | S_IROTH };
-	return found->kernel_id.size ? keep(storing, entry, &found->code, false) : NULL;
+	return found->kernel_id.size ? keep(storing, entry, &found->code, false) : nullptr;
 }
 
 static struct error *keep_jit(const struct storing *storing, enum jit_format format, const struct found_file *file)
 {
 	if (file->fd < 0)
-		return NULL;
+		return nullptr;
 	const struct jit_capture *capture = &storing->identity->jit[format];
 	struct store_entry entry = { .role = STORE_JIT, .mode = S_IRUSR };
 	TRY(content_hash_compute(file->fd, &entry.fingerprint.content));
@@ -130,11 +130,11 @@ struct error *store_found(struct finder *finder, const struct identity *identity
 {
 	struct storing storing = { finder, finder->options.cache_directory, identity, found, entries_ret };
 	if (!storing.directory || found->unverified)
-		return NULL;
+		return nullptr;
 	if (identity->kind == BINARY_JIT)
 		return error_first(keep_jit(&storing, JIT_MAP, &found->code),
 				   keep_jit(&storing, JIT_DUMP, &found->debug));
 	TRY(keep_kallsyms(&storing));
 	TRY(keep_kernel_vdso(&storing));
-	return identity->kind != BINARY_KERNEL || finder->options.cache_vmlinux ? keep_elf_files(&storing) : NULL;
+	return identity->kind != BINARY_KERNEL || finder->options.cache_vmlinux ? keep_elf_files(&storing) : nullptr;
 }

@@ -4,4 +4,4 @@
 #include "cache/store.h"
 
 /* As store_add(), but it takes the place of what the entry has in that role. */
-MUST_CHECK struct error *store_replace(const char *directory, const struct store_entry *entry, int fd);
+[[nodiscard]] struct error *store_replace(const char *directory, const struct store_entry *entry, int fd);

@@ -26,10 +26,10 @@ struct listing {
 static void list_bucket(void *context, size_t index)
 {
 	struct listing *listing = context;
-	CLEANUP(link_list_release) struct link_list list = { 0 };
+	CLEANUP(link_list_release) struct link_list list = {};
 	links_read_bucket(listing->root, (unsigned)index, SIZE_MAX, &list);
 	VEC_SORT(&list.links, compare_labels);
-	struct outbuf text = { 0 };
+	struct outbuf text = {};
 	VEC_FOR_EACH (link, &list.links) {
 		print_entry(&text, link->label, location_origin(link->location, &list.arena));
 		outbuf_char(&text, '\n');
@@ -43,14 +43,14 @@ struct error *upkeep_list(const struct upkeep *upkeep)
 	CLEANUP(fd_closep) int root = -1;
 	TRY(cache_open_root(upkeep->directory, &root));
 	if (root < 0)
-		return NULL;
+		return nullptr;
 	struct listing listing = { .root = root };
 	pool_run(BUCKETS, list_bucket, &listing);
 	for (size_t i = 0; i < BUCKETS; i++) {
 		outbuf_write(upkeep->out, listing.texts[i].data, listing.texts[i].size);
 		outbuf_release(&listing.texts[i]);
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct program_usage {
@@ -91,7 +91,7 @@ struct error *upkeep_stats(const struct upkeep *upkeep)
 	TRY(inventory_read(upkeep->directory, &inventory));
 	CLEANUP(freep) char *total_label = xasprintf("total in %s", upkeep->directory);
 	struct program_usage total = { .path = total_label };
-	VEC(struct program_usage) programs = { 0 };
+	VEC(struct program_usage) programs = {};
 	VEC_FOR_EACH (entry, &inventory.entries) {
 		if (!entry->usage.files)
 			continue;
@@ -106,7 +106,7 @@ struct error *upkeep_stats(const struct upkeep *upkeep)
 		print_program(upkeep->out, program);
 	print_program(upkeep->out, &total);
 	VEC_RELEASE(&programs);
-	return NULL;
+	return nullptr;
 }
 
 struct check {
@@ -156,7 +156,7 @@ struct error *upkeep_verify(const struct upkeep *upkeep)
 			"%zu of %zu entries failed the check: 'idperf buildid-cache --verify --prune' removes them",
 			bad, count);
 	log_info("Checked %zu entr%s: all sound", count, count == 1 ? "y" : "ies");
-	return NULL;
+	return nullptr;
 }
 
 static bool pool_has(const struct string_pool *pool, const char *text)
@@ -201,7 +201,7 @@ static struct error *remove_entry(const struct upkeep *upkeep, int root, const s
 		print_entry(upkeep->out, entry->label, entry->path);
 		outbuf_printf(upkeep->out, " (%s)\n",
 			      entry->usage.files ? format_size(entry->usage.size).text : "a dangling link");
-		return NULL;
+		return nullptr;
 	}
 	struct error *err = entry_remove(root, entry);
 	usage_forget(root);
@@ -214,7 +214,7 @@ struct error *upkeep_remove(const struct upkeep *upkeep, const struct entry_sele
 {
 	INVENTORY(inventory);
 	TRY(inventory_read(upkeep->directory, &inventory));
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	VEC_FOR_EACH (entry, &inventory.entries) {
 		if (!is_selected(selection, entry))
 			continue;
@@ -260,9 +260,9 @@ static void prune_entry(struct pruning *pruning, struct cache_entry *entry)
 /* An entry that merely cannot be read, for want of rights say, is not known to be damaged. */
 static void prune_useless(struct pruning *pruning, struct inventory *inventory, bool damaged)
 {
-	CLEANUP(freep) struct error **faults = damaged ? check_all(inventory) : NULL;
+	CLEANUP(freep) struct error **faults = damaged ? check_all(inventory) : nullptr;
 	VEC_FOR_EACH (entry, &inventory->entries) {
-		CLEANUP(error_freep) struct error *fault = faults ? faults[entry - inventory->entries.items] : NULL;
+		CLEANUP(error_freep) struct error *fault = faults ? faults[entry - inventory->entries.items] : nullptr;
 		if (!entry->usage.files || (fault && fault->kind != ERROR_SYSTEM))
 			prune_entry(pruning, entry);
 		else
@@ -273,9 +273,9 @@ static void prune_useless(struct pruning *pruning, struct inventory *inventory, 
 static void select_supplements(const struct inventory *inventory, struct entry_selection *selection)
 {
 	VEC_FOR_EACH (entry, &inventory->entries) {
-		struct build_id id = is_selected(selection, entry) ? entry_supplement(inventory->root, entry) :
-								     (struct build_id){ 0 };
-		entry_selection_add(selection, &id, (struct hash128){ 0 });
+		struct build_id id =
+			is_selected(selection, entry) ? entry_supplement(inventory->root, entry) : (struct build_id){};
+		entry_selection_add(selection, &id, (struct hash128){});
 	}
 }
 
@@ -291,7 +291,7 @@ struct error *upkeep_prune(const struct upkeep *upkeep, struct prune_limits *lim
 
 	select_supplements(&inventory, &limits->keep);
 	uint64_t kept = 0;
-	time_t now = time(NULL);
+	time_t now = time(nullptr);
 	VEC_FOR_EACH (entry, &inventory.entries) {
 		uint64_t idle = entry->usage.last_used < now ? (uint64_t)(now - entry->usage.last_used) : 0;
 		if (!entry->usage.files || (pruning.size <= limits->max_size && idle < limits->max_idle_seconds))

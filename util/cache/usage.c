@@ -10,10 +10,10 @@
 
 enum { ENTRIES_PER_CALL = 64 };
 
-#define LARGE_CACHE_SIZE (UINT64_C(10) << 30)
+constexpr uint64_t LARGE_CACHE_SIZE = UINT64_C(10) << 30;
 #define TALLY_DIRECTORY ".idperf"
 #define TALLY_NAME "usage"
-#define UNMEASURED UINT64_MAX
+constexpr uint64_t UNMEASURED = UINT64_MAX;
 
 /* Successive calls measure the buckets of links in turn. Ids are hashes, so each bucket is a fair sample. */
 struct tally {
@@ -24,7 +24,7 @@ struct tally {
 static void load_tally(const char *path, struct tally *tally)
 {
 	CLEANUP(fd_closep) int fd = -1;
-	error_free(file_open_regular(-1, path, &fd, NULL));
+	error_free(file_open_regular(-1, path, &fd, nullptr));
 	if (fd >= 0 && fd_read_at(fd, tally, sizeof(*tally), 0) == sizeof(*tally))
 		return;
 	tally->next_bucket = 0;
@@ -46,7 +46,7 @@ static void save_tally(const char *directory, const char *path, const struct tal
 /* Returns the number of entries that it measured. */
 static size_t measure_bucket(int root, unsigned number, uint64_t *size_ret)
 {
-	CLEANUP(link_list_release) struct link_list bucket = { 0 };
+	CLEANUP(link_list_release) struct link_list bucket = {};
 	links_read_bucket(root, number, ENTRIES_PER_CALL, &bucket);
 	*size_ret = 0;
 	VEC_FOR_EACH (link, &bucket.links)

@@ -13,15 +13,15 @@ static struct error *read_recording(const struct caching *caching, const char *p
 {
 	struct replay_options options = caching->replay;
 	options.input.path = path;
-	options.finder.debuginfod_urls = NULL;
+	options.finder.debuginfod_urls = nullptr;
 	return collection_read(&options, scope, ret);
 }
 
 static struct error *add_recording(const struct caching *caching, const char *path, enum collection_scope scope)
 {
-	CLEANUP(collection_release) struct collection collection = { 0 };
+	CLEANUP(collection_release) struct collection collection = {};
 	TRY(read_recording(caching, path, scope, &collection));
-	CLEANUP(fetched_list_release) struct fetched_list files = { 0 };
+	CLEANUP(fetched_list_release) struct fetched_list files = {};
 	fetched_list_init(&files, &collection);
 	fetch_all(&files, &caching->replay.finder);
 	size_t failures = 0;
@@ -39,13 +39,13 @@ static struct error *add_recording(const struct caching *caching, const char *pa
 		log_info("%-4s %s %s", file->problem ? "FAIL" : "OK", build_id_format(&id).text, identity->path);
 		if (file->problem)
 			log_info("     %s", file->problem);
-		failures += file->problem != NULL;
+		failures += file->problem != nullptr;
 	}
 	if (without_id)
 		log_warning("the recording has no build id for %zu of its binaries; 'idperf inject --buildid-mmap2' "
 			    "adds them",
 			    without_id);
-	return failures ? error_new(ERROR_REPORTED, "some binaries were not cached") : NULL;
+	return failures ? error_new(ERROR_REPORTED, "some binaries were not cached") : nullptr;
 }
 
 static struct error *add_file(const struct caching *caching, struct finder *finder, const char *verb, const char *path)
@@ -69,7 +69,7 @@ static struct error *add_file(const struct caching *caching, struct finder *find
 static struct error *add_files(const struct caching *caching, const char *verb, const struct string_list *files)
 {
 	CLEANUP(finder_freep) struct finder *finder = finder_new(&caching->replay.finder);
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	VEC_FOR_EACH (path, files)
 		err = error_first(err, error_report(add_file(caching, finder, verb, *path)));
 	return err;
@@ -114,14 +114,14 @@ static struct error *read_keys(const struct caching *caching, const char *path, 
 		return err;
 	error_free(err);
 	ret->known = true;
-	return NULL;
+	return nullptr;
 }
 
 struct error *caching_update(const struct caching *caching, const struct string_list *files)
 {
-	CLEANUP(entry_selection_release) struct entry_selection selection = { 0 };
-	CLEANUP(string_list_release) struct string_list readable = { 0 };
-	struct error *err = NULL;
+	CLEANUP(entry_selection_release) struct entry_selection selection = {};
+	CLEANUP(string_list_release) struct string_list readable = {};
+	struct error *err = nullptr;
 	VEC_FOR_EACH (path, files) {
 		struct file_keys keys;
 		err = error_first(err, error_report(read_keys(caching, *path, false, &keys)));
@@ -130,16 +130,16 @@ struct error *caching_update(const struct caching *caching, const struct string_
 		entry_selection_add(&selection, &keys.id, keys.content);
 		VEC_PUSH(&readable, xstrdup(*path));
 	}
-	err = error_first(err, error_report(upkeep_remove(&caching->upkeep, &selection, NULL)));
+	err = error_first(err, error_report(upkeep_remove(&caching->upkeep, &selection, nullptr)));
 	return error_first(err, add_files(caching, "Updating", &readable));
 }
 
 struct error *caching_remove(const struct caching *caching, const struct string_list *files)
 {
-	CLEANUP(entry_selection_release) struct entry_selection selection = { 0 };
-	CLEANUP(entry_selection_release) struct entry_selection removed = { 0 };
+	CLEANUP(entry_selection_release) struct entry_selection selection = {};
+	CLEANUP(entry_selection_release) struct entry_selection removed = {};
 	CLEANUP(freep) struct file_keys *keys = xcalloc(files->count, sizeof(*keys));
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	for (size_t i = 0; i < files->count; i++) {
 		err = error_first(err, error_report(read_keys(caching, files->items[i], true, &keys[i])));
 		if (keys[i].known)
@@ -155,8 +155,8 @@ struct error *caching_remove(const struct caching *caching, const struct string_
 
 struct error *caching_purge(const struct caching *caching, const struct string_list *paths)
 {
-	CLEANUP(entry_selection_release) struct entry_selection selection = { 0 };
-	CLEANUP(entry_selection_release) struct entry_selection removed = { 0 };
+	CLEANUP(entry_selection_release) struct entry_selection selection = {};
+	CLEANUP(entry_selection_release) struct entry_selection removed = {};
 	VEC_FOR_EACH (path, paths) {
 		CLEANUP(freep) char *resolved = given_path_resolve(caching->root, *path);
 		string_pool_intern(&selection.paths, resolved);
@@ -165,14 +165,14 @@ struct error *caching_purge(const struct caching *caching, const struct string_l
 	VEC_FOR_EACH (path, &selection.paths.strings)
 		if (string_pool_find(&removed.paths, path->text, path->length) == NO_INDEX)
 			log_warning("nothing was cached from '%s'", path->text);
-	return NULL;
+	return nullptr;
 }
 
 struct error *caching_list_missing(const struct caching *caching, const char *recording)
 {
-	CLEANUP(collection_release) struct collection collection = { 0 };
+	CLEANUP(collection_release) struct collection collection = {};
 	TRY(read_recording(caching, recording, COLLECT_LISTED, &collection));
-	CLEANUP(fetched_list_release) struct fetched_list files = { 0 };
+	CLEANUP(fetched_list_release) struct fetched_list files = {};
 	fetched_list_init(&files, &collection);
 	struct finder_options options = { .cache_directory = caching->upkeep.directory };
 	CLEANUP(finder_freep) struct finder *finder = finder_new(&options);
@@ -185,7 +185,7 @@ struct error *caching_list_missing(const struct caching *caching, const char *re
 		if (!found.cached)
 			list_line(caching->upkeep.out, &id, file->binary->identity.path);
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *caching_select_needed(const struct caching *caching, const char *recording,
@@ -193,8 +193,8 @@ struct error *caching_select_needed(const struct caching *caching, const char *r
 {
 	/* Without a cache to look in, none of its entries comes to look recently used. */
 	struct caching detached = *caching;
-	detached.replay.finder.cache_directory = NULL;
-	CLEANUP(collection_release) struct collection collection = { 0 };
+	detached.replay.finder.cache_directory = nullptr;
+	CLEANUP(collection_release) struct collection collection = {};
 	TRY(read_recording(&detached, recording, COLLECT_MAPPED, &collection));
 	VEC_FOR_EACH (binary, &collection.binaries) {
 		const struct identity *identity = &binary->identity;
@@ -207,5 +207,5 @@ struct error *caching_select_needed(const struct caching *caching, const char *r
 		entry_selection_add(selection, &found.id, found.process_key);
 		entry_selection_add(selection, &found.id, identity->jit[JIT_DUMP].content);
 	}
-	return NULL;
+	return nullptr;
 }

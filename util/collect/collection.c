@@ -12,7 +12,7 @@ struct error *collection_open(const struct replay_options *options, struct colle
 static struct error *mark_hits(void *replay, const struct replay_sample *sample)
 {
 	replay_mark_hits(replay, sample);
-	return NULL;
+	return nullptr;
 }
 
 struct build_id collected_id(const struct collected *binary)
@@ -59,7 +59,7 @@ struct error *collection_gather(struct collection *collection, enum collection_s
 			VEC_PUSH(&collection->binaries, binary);
 	}
 	VEC_SORT(&collection->binaries, compare_collected);
-	return NULL;
+	return nullptr;
 }
 
 struct error *collection_read(const struct replay_options *options, enum collection_scope scope, struct collection *ret)

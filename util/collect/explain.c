@@ -34,7 +34,7 @@ static void describe_identity(const struct identity *identity, struct outbuf *ou
 
 static const char *path_if_found(const struct found_file *file)
 {
-	return file->fd >= 0 ? file->path : NULL;
+	return file->fd >= 0 ? file->path : nullptr;
 }
 
 static void print_field(struct outbuf *out, const char *label, const char *text, const char *remark)
@@ -62,18 +62,18 @@ static void print_explanation(const struct explanation *explanation, uint64_t to
 	else
 		outbuf_string(out, " (only as a caller)\n");
 
-	CLEANUP(outbuf_release) struct outbuf identity = { 0 };
+	CLEANUP(outbuf_release) struct outbuf identity = {};
 	describe_identity(&binary->identity, &identity);
-	print_field(out, "identity:", outbuf_text(&identity), NULL);
+	print_field(out, "identity:", outbuf_text(&identity), nullptr);
 	print_field(out, "file:", path_if_found(&found->code),
-		    found->unverified ? "unverified, as nothing in the recording can prove it" : NULL);
-	print_field(out, "debug:", path_if_found(&found->debug), NULL);
-	print_field(out, "kallsyms:", path_if_found(&found->kallsyms), NULL);
-	print_field(out, "symbols:", explanation->symbols ? symbols_source(explanation->symbols) : NULL, NULL);
+		    found->unverified ? "unverified, as nothing in the recording can prove it" : nullptr);
+	print_field(out, "debug:", path_if_found(&found->debug), nullptr);
+	print_field(out, "kallsyms:", path_if_found(&found->kallsyms), nullptr);
+	print_field(out, "symbols:", explanation->symbols ? symbols_source(explanation->symbols) : nullptr, nullptr);
 	VEC_FOR_EACH (attempt, &found->attempts)
 		if (attempt->refusal && (!attempt->absent || explanation->problem))
 			print_field(out, attempt->absent ? "tried:" : "refused:", attempt->path, attempt->refusal);
-	print_field(out, "no names:", explanation->problem, NULL);
+	print_field(out, "no names:", explanation->problem, nullptr);
 }
 
 static void add_explanation(const struct explanation *explanation, uint64_t total, struct json_array *array)
@@ -84,7 +84,7 @@ static void add_explanation(const struct explanation *explanation, uint64_t tota
 	json_add_text(out, "file", path_if_found(&found->code));
 	json_add_text(out, "debug_file", path_if_found(&found->debug));
 	json_add_text(out, "kallsyms", path_if_found(&found->kallsyms));
-	json_add_text(out, "symbols", explanation->symbols ? symbols_source(explanation->symbols) : NULL);
+	json_add_text(out, "symbols", explanation->symbols ? symbols_source(explanation->symbols) : nullptr);
 	json_add_text(out, "problem", explanation->problem);
 	outbuf_printf(out, ", \"unverified\": %s, \"candidates\": [", found->unverified ? "true" : "false");
 	VEC_FOR_EACH (attempt, &found->attempts) {
@@ -109,7 +109,7 @@ static int compare_shares(const void *left, const void *right)
 /* One entry for each row that report would show. */
 static void merge_identities(const struct collection *collection, struct names *names, struct collection *rows)
 {
-	CLEANUP(u64_map_release) struct u64_map row_of = { 0 };
+	CLEANUP(u64_map_release) struct u64_map row_of = {};
 	names_prefetch(names);
 	VEC_FOR_EACH (binary, &collection->binaries) {
 		uint32_t representative = names_representative(names, binary->binary);
@@ -124,13 +124,13 @@ static void merge_identities(const struct collection *collection, struct names *
 
 void explain_collection(const struct collection *collection, bool json, struct outbuf *out)
 {
-	CLEANUP(names_freep) struct names *names = names_new(collection->replay, &(struct names_options){ 0 });
-	CLEANUP(collection_release) struct collection rows = { 0 };
+	CLEANUP(names_freep) struct names *names = names_new(collection->replay, &(struct names_options){});
+	CLEANUP(collection_release) struct collection rows = {};
 	merge_identities(collection, names, &rows);
 	struct json_array array = { .out = out };
 	VEC_FOR_EACH (row, &rows.binaries) {
 		struct explanation explanation = { row, names_found(names, row->binary),
-						   names_symbols(names, row->binary), NULL };
+						   names_symbols(names, row->binary), nullptr };
 		explanation.problem = names_problem(names, row->binary);
 		if (json) {
 			add_explanation(&explanation, collection->samples, &array);

@@ -12,7 +12,7 @@ void fetched_list_init(struct fetched_list *list, const struct collection *colle
 		enum binary_kind kind = binary->identity.kind;
 		if (kind == BINARY_KSYMBOL || kind == BINARY_OTHER)
 			continue;
-		struct fetched *last = list->count ? &list->items[list->count - 1] : NULL;
+		struct fetched *last = list->count ? &list->items[list->count - 1] : nullptr;
 		/* Without an id, equal paths prove nothing. */
 		if (!last || last->binary + last->identities != binary || !collected_id(binary).size ||
 		    !collected_same(last->binary, binary)) {
@@ -35,7 +35,7 @@ void fetched_list_release(struct fetched_list *list)
 
 struct fetch {
 	struct fetched_list *list;
-	struct finder *local, *remote; /* `remote` is NULL without servers */
+	struct finder *local, *remote; /* `remote` is null without servers */
 	struct progress progress;
 	_Atomic uint64_t done;
 };
@@ -44,7 +44,7 @@ static char *explain_absence(const struct found *found, const struct identity *i
 {
 	if (found->unverified)
 		return xstrdup("nothing in the recording can prove that the file here is the one that ran");
-	struct outbuf text = { 0 };
+	struct outbuf text = {};
 	found_explain(found, identity, &text);
 	outbuf_text(&text);
 	return text.data;
@@ -85,9 +85,9 @@ void fetch_all(struct fetched_list *list, const struct finder_options *options)
 	/* A kernel image that is not to be kept would only hide the kallsyms that is. */
 	online.ignore_vmlinux |= !options->cache_vmlinux;
 	struct finder_options offline = online;
-	offline.debuginfod_urls = NULL;
+	offline.debuginfod_urls = nullptr;
 	CLEANUP(finder_freep) struct finder *local = finder_new(&offline);
-	CLEANUP(finder_freep) struct finder *remote = has_servers ? finder_new(&online) : NULL;
+	CLEANUP(finder_freep) struct finder *remote = has_servers ? finder_new(&online) : nullptr;
 	struct fetch fetch = { .list = list, .local = local, .remote = remote };
 	progress_init(&fetch.progress, "Caching binaries", list->count);
 	pool_run_on(MAX(pool_thread_count(), has_servers ? PARALLEL_DOWNLOADS : 1), list->count, fetch_one, &fetch);

@@ -9,7 +9,7 @@ struct fetched {
 	size_t identities; /* from `binary` on */
 	uint64_t samples;
 	struct string_list entries; /* the cache's directories that hold it */
-	char *problem; /* why it is not cached, or NULL */
+	char *problem; /* why it is not cached, or null */
 };
 
 /* In the collection's order. All zeros is empty. */

@@ -19,7 +19,7 @@ void json_add_text(struct outbuf *out, const char *key, const char *text)
 void json_begin_binary(struct json_array *array, const struct build_id *id, const char *path)
 {
 	outbuf_string(array->out, array->count++ ? "},\n  {\"build_id\": " : "[\n  {\"build_id\": ");
-	write_text(array->out, id->size ? build_id_format(id).text : NULL);
+	write_text(array->out, id->size ? build_id_format(id).text : nullptr);
 	json_add_text(array->out, "path", path);
 }
 
@@ -35,7 +35,8 @@ void json_begin_collected(struct json_array *array, const struct collected *bina
 	json_begin_binary(array, &id, identity->path);
 	json_add_text(array->out, "kind", kinds[identity->kind]);
 	json_add_text(array->out, "content_hash",
-		      identity->fate == FILE_FINGERPRINTED ? hash128_format(identity->fingerprint.content).text : NULL);
+		      identity->fate == FILE_FINGERPRINTED ? hash128_format(identity->fingerprint.content).text :
+							     nullptr);
 	outbuf_printf(array->out, ", \"hit\": %s, \"samples\": %" PRIu64 ", \"percent\": %.2f",
 		      binary->hits.hit ? "true" : "false", binary->hits.samples,
 		      percent_of(binary->hits.samples, total_samples));

@@ -14,7 +14,7 @@ void json_begin_binary(struct json_array *array, const struct build_id *id, cons
 /* As json_begin_binary(), and adds all that the recording tells. */
 void json_begin_collected(struct json_array *array, const struct collected *binary, uint64_t total_samples);
 
-/* Adds a field to the open object. A NULL `text` is null. */
+/* Adds a field to the open object. A null `text` is null. */
 void json_add_text(struct outbuf *out, const char *key, const char *text);
 
 void json_finish(struct json_array *array);

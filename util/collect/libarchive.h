@@ -28,7 +28,7 @@ struct libarchive {
 	LIBARCHIVE_FUNCTIONS(LATE_POINTER)
 };
 
-MUST_CHECK struct error *libarchive_load(struct libarchive *ret);
+[[nodiscard]] struct error *libarchive_load(struct libarchive *ret);
 
 /* What the library says of its last failure on `archive`. */
 const char *libarchive_complaint(const struct libarchive *library, struct archive *archive);

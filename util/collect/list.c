@@ -16,17 +16,17 @@ void list_line(struct outbuf *out, const struct build_id *id, const char *path)
 static struct error *read_file_id(const char *path, struct build_id *ret)
 {
 	CLEANUP(fd_closep) int fd = -1;
-	TRY(file_open_regular(-1, path, &fd, NULL));
+	TRY(file_open_regular(-1, path, &fd, nullptr));
 	TRY(error_wrap(elf_read_build_id(fd, ret), "cannot read '%s'", path));
-	return ret->size ? NULL : error_new(ERROR_NOT_FOUND, "'%s' has no build id", path);
+	return ret->size ? nullptr : error_new(ERROR_NOT_FOUND, "'%s' has no build id", path);
 }
 
 struct error *list_elf_files(const char *const *paths, bool json, struct outbuf *out)
 {
 	struct json_array array = { .out = out };
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	for (const char *const *path = paths; *path; path++) {
-		struct build_id id = { 0 };
+		struct build_id id = {};
 		err = error_first(err, error_report(read_file_id(*path, &id)));
 		if (!id.size)
 			continue;
@@ -45,8 +45,8 @@ struct error *list_elf_files(const char *const *paths, bool json, struct outbuf 
 static bool path_is_elf(const char *path)
 {
 	CLEANUP(fd_closep) int fd = -1;
-	char magic[SELFMAG] = { 0 };
-	error_free(file_open_regular(-1, path, &fd, NULL));
+	char magic[SELFMAG] = {};
+	error_free(file_open_regular(-1, path, &fd, nullptr));
 	return fd >= 0 && fd_read_at(fd, magic, SELFMAG, 0) > 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
@@ -120,7 +120,7 @@ static void print_objects(const struct rows *rows, uint64_t total_samples, struc
 
 static struct error *list_recording(const struct list_options *options, struct outbuf *out)
 {
-	CLEANUP(collection_release) struct collection collection = { 0 };
+	CLEANUP(collection_release) struct collection collection = {};
 	TRY(collection_open(&options->replay, &collection));
 	const struct recording *recording = replay_recording(collection.replay);
 	bool only_hits = options->with_hits || options->explain;
@@ -128,10 +128,10 @@ static struct error *list_recording(const struct list_options *options, struct o
 		TRY(collection_gather(&collection, only_hits ? COLLECT_HIT : COLLECT_LISTED));
 	if (options->explain) {
 		explain_collection(&collection, options->json, out);
-		return NULL;
+		return nullptr;
 	}
 
-	struct rows rows = { 0 };
+	struct rows rows = {};
 	VEC_FOR_EACH (binary, &collection.binaries)
 		VEC_PUSH(&rows, { *binary, rows.count });
 	if (!only_hits && !options->json)
@@ -142,7 +142,7 @@ static struct error *list_recording(const struct list_options *options, struct o
 	else
 		print_lines(&rows, out);
 	VEC_RELEASE(&rows);
-	return NULL;
+	return nullptr;
 }
 
 struct error *list_input(const struct list_options *options, struct outbuf *out)
@@ -152,5 +152,5 @@ struct error *list_input(const struct list_options *options, struct outbuf *out)
 		return list_recording(options, out);
 	if (options->explain)
 		return error_new(ERROR_USAGE, "--explain takes a recording, and '%s' is an ELF file", path);
-	return list_elf_files((const char *[]){ path, NULL }, options->json, out);
+	return list_elf_files((const char *[]){ path, nullptr }, options->json, out);
 }

@@ -70,11 +70,11 @@ static struct error *save_entry_file(struct members *members, struct tar_reader 
 	if (!leaves_the_cache(member.name))
 		member.saved_as = place_for(members, member.name, strlen(member.name), "");
 	if (member.saved_as && access(member.saved_as, F_OK) == 0)
-		return NULL;
+		return nullptr;
 	if (member.saved_as && source->same_as) {
 		const char *other = within_the_cache(source->same_as);
 		if (link(place_for(members, other, strlen(other), ""), member.saved_as))
-			member.saved_as = NULL;
+			member.saved_as = nullptr;
 	} else if (member.saved_as) {
 		TRY(tar_reader_save(reader, member.saved_as));
 	}
@@ -82,13 +82,13 @@ static struct error *save_entry_file(struct members *members, struct tar_reader 
 	 */
 	if (!starts_with(member.name, LAYOUT_ID_LINKS "/") && !starts_with(member.name, LAYOUT_CONTENT_LINKS "/"))
 		VEC_PUSH(&members->files, member);
-	return NULL;
+	return nullptr;
 }
 
 /* Saves it unless the archive has had that name before. */
 static struct error *save_once(struct tar_reader *reader, const char *path)
 {
-	return access(path, F_OK) == 0 ? NULL : tar_reader_save(reader, path);
+	return access(path, F_OK) == 0 ? nullptr : tar_reader_save(reader, path);
 }
 
 /* A directory's files may come in any order, so each is kept in the folder of its own parent. */
@@ -104,7 +104,7 @@ static struct error *save_recording(struct members *members, struct tar_reader *
 	else if (has_magic)
 		log_warning("the archive holds another recording, '%s', which is passed over", name);
 	if (!members->wants_recording || (has_magic && !is_first))
-		return NULL;
+		return nullptr;
 	const char *folder = place_for(members, name, (size_t)(base - name), ".recording");
 	const char *path = arena_printf(&members->arena, "%s/%s", folder, base);
 	TRY(make_directories(folder, S_IRWXU));
@@ -122,26 +122,26 @@ static struct error *save_member(struct members *members, struct tar_reader *rea
 	if (ends_with(name, LAYOUT_STAMP_SUFFIX))
 		return save_once(reader, place_for(members, name, strlen(name) - strlen(LAYOUT_STAMP_SUFFIX),
 						   LAYOUT_STAMP_SUFFIX));
-	struct member member = { 0 };
+	struct member member = {};
 	if (parse_name(members, name, &member))
 		return save_entry_file(members, reader, source, member);
 	if (text_equal(path_base(name), "probes"))
-		return NULL;
+		return nullptr;
 	log_warning("passing over '%s', which is not part of a cache entry", name);
-	return NULL;
+	return nullptr;
 }
 
-/* `nested` is where to save the inner archive; NULL within that. */
+/* `nested` is where to save the inner archive; null within that. */
 static struct error *extract_level(struct members *members, int archive, struct tar_allowance *allowance,
 				   const char *nested)
 {
-	CLEANUP(tar_reader_freep) struct tar_reader *reader = NULL;
+	CLEANUP(tar_reader_freep) struct tar_reader *reader = nullptr;
 	TRY(tar_reader_open(archive, allowance, &reader));
 	for (;;) {
 		struct tar_member source;
 		TRY(tar_reader_next(reader, &source));
 		if (!source.name)
-			return NULL;
+			return nullptr;
 		if (nested && text_equal(path_base(source.name), NESTED_ARCHIVE))
 			TRY(save_once(reader, nested));
 		else
@@ -158,8 +158,8 @@ struct error *members_extract(struct members *members, int archive)
 	const char *nested = arena_printf(&members->arena, "%s/" NESTED_ARCHIVE, members->directory);
 	TRY(extract_level(members, archive, &allowance, nested));
 	CLEANUP(fd_closep) int inner = open(nested, O_RDONLY | O_CLOEXEC);
-	return inner < 0 ? NULL :
-			   error_wrap(extract_level(members, inner, &allowance, NULL), "in '" NESTED_ARCHIVE "'");
+	return inner < 0 ? nullptr :
+			   error_wrap(extract_level(members, inner, &allowance, nullptr), "in '" NESTED_ARCHIVE "'");
 }
 
 void members_release(struct members *members)

@@ -13,7 +13,7 @@ bool is_part_of_directory_recording(const char *name);
 /* A file that the archive says belongs to a cache entry. Nothing about it has been verified. */
 struct member {
 	const char *name; /* in the archive */
-	const char *saved_as; /* a full path, with any stamp beside it; NULL if its name is no good */
+	const char *saved_as; /* a full path, with any stamp beside it; null if its name is no good */
 	const char *origin; /* the path that it claims to come from */
 	struct entry_key key;
 	enum store_role role;
@@ -25,7 +25,7 @@ struct members {
 	bool wants_recording;
 
 	VEC(struct member) files;
-	const char *recording; /* its name in the archive, or NULL */
+	const char *recording; /* its name in the archive, or null */
 	const char *saved_recording; /* with `wants_recording` */
 
 	struct string_pool names; /* a file is saved under the number of its name */
@@ -33,5 +33,5 @@ struct members {
 };
 
 /* Set `directory` and `wants_recording` first. Errors do not name the archive. */
-MUST_CHECK struct error *members_extract(struct members *members, int archive);
+[[nodiscard]] struct error *members_extract(struct members *members, int archive);
 void members_release(struct members *members);

@@ -53,7 +53,7 @@ static void add_file(struct manifest *manifest, const char *name, const char *so
 {
 	struct stat status;
 	if (stat(source, &status) || !S_ISREG(status.st_mode) ||
-	    !add_item(manifest, (struct item){ name, source, NULL }))
+	    !add_item(manifest, (struct item){ name, source, nullptr }))
 		return;
 	manifest->size += (uint64_t)status.st_size;
 	if (!(status.st_mode & S_IROTH))
@@ -64,7 +64,7 @@ static void add_file(struct manifest *manifest, const char *name, const char *so
 static void add_link(struct manifest *manifest, char *link, const char *entry)
 {
 	CLEANUP(freep) char *target = layout_link_target(link, entry);
-	add_item(manifest, (struct item){ link, NULL, arena_strdup(&manifest->arena, target) });
+	add_item(manifest, (struct item){ link, nullptr, arena_strdup(&manifest->arena, target) });
 	free(link);
 }
 
@@ -81,7 +81,7 @@ static void add_entry(struct manifest *manifest, const char *cache, const char *
 		const char *source = arena_printf(arena, "%s/%s", cache, name);
 		add_file(manifest, name, source);
 		struct stamp stamp;
-		layout_read_stamp(source, &(struct stat){ 0 }, &stamp);
+		layout_read_stamp(source, &(struct stat){}, &stamp);
 		if (!hash128_is_set(stamp.content))
 			continue;
 		add_file(manifest, arena_printf(arena, "%s" LAYOUT_STAMP_SUFFIX, name),
@@ -97,16 +97,16 @@ static void add_entry(struct manifest *manifest, const char *cache, const char *
 static struct error *add_recording(struct manifest *manifest, const char *path)
 {
 	struct arena *arena = &manifest->arena;
-	CLEANUP(freep) char *real = realpath(path, NULL);
+	CLEANUP(freep) char *real = realpath(path, nullptr);
 	struct stat status;
 	if (!real || stat(real, &status) || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
 		return error_new(ERROR_USAGE, "--all needs a recording in a file, and '%s' is none", path);
 	if (S_ISREG(status.st_mode)) {
 		add_file(manifest, path_base(path), path);
-		return NULL;
+		return nullptr;
 	}
-	CLEANUP(freep) struct dirent **names = NULL;
-	int count = scandir(real, &names, NULL, versionsort);
+	CLEANUP(freep) struct dirent **names = nullptr;
+	int count = scandir(real, &names, nullptr, versionsort);
 	if (count < 0)
 		return error_errno(errno, "cannot read '%s'", path);
 	for (int i = 0; i < count; i++) {
@@ -116,7 +116,7 @@ static struct error *add_recording(struct manifest *manifest, const char *path)
 				 arena_printf(arena, "%s/%s", real, name));
 		free(names[i]);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *write_item(struct tar_writer *writer, const struct item *item)
@@ -125,7 +125,7 @@ static struct error *write_item(struct tar_writer *writer, const struct item *it
 		return tar_writer_add_link(writer, item->name, item->target);
 	log_verbose("Packing %s", item->name);
 	CLEANUP(fd_closep) int fd = -1;
-	TRY(file_open_regular(-1, item->source, &fd, NULL));
+	TRY(file_open_regular(-1, item->source, &fd, nullptr));
 	return tar_writer_add_file(writer, item->name, fd);
 }
 
@@ -135,7 +135,7 @@ static struct error *write_archive(const struct manifest *manifest, const char *
 	TRY(compression_for_name(path, &compression));
 	CLEANUP(atomic_file_release) struct atomic_file file = ATOMIC_FILE_INIT;
 	TRY(atomic_file_create(&file, path, manifest->mode));
-	CLEANUP(tar_writer_freep) struct tar_writer *writer = NULL;
+	CLEANUP(tar_writer_freep) struct tar_writer *writer = nullptr;
 	TRY(tar_writer_open(file.fd, path, compression, manifest->size, &writer));
 	VEC_FOR_EACH (item, &manifest->items)
 		TRY(write_item(writer, item));
@@ -147,7 +147,7 @@ static struct error *write_archive(const struct manifest *manifest, const char *
 /* The first word of each line is an id. buildid-list leaves its columns blank where there is none. */
 static struct error *read_exclusions(const char *path, struct string_pool *ret)
 {
-	CLEANUP(string_list_release) struct string_list lines = { 0 };
+	CLEANUP(string_list_release) struct string_list lines = {};
 	TRY(string_list_read(&lines, path));
 	for (size_t number = 1; number <= lines.count; number++) {
 		char *line = lines.items[number - 1];
@@ -162,13 +162,13 @@ static struct error *read_exclusions(const char *path, struct string_pool *ret)
 		id = build_id_for_perf(&id);
 		string_pool_add(ret, id.bytes, id.size);
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct packing {
 	struct pack_options options; /* with the defaults filled in */
 	char *default_output;
-	const char *scratch; /* NULL unless it is needed */
+	const char *scratch; /* Null unless it is needed */
 	bool nested; /* the entries go in an archive of their own, as in perf's --all */
 	struct string_pool excluded;
 };
@@ -199,7 +199,7 @@ static struct error *choose_names(struct packing *packing)
 		return error_new(ERROR_USAGE, "'%s' is a recording: choose another name for the archive",
 				 options->output);
 	packing->nested = options->with_recording && fnmatch("perf.all*.tar.bz2", path_base(options->output), 0) == 0;
-	return NULL;
+	return nullptr;
 }
 
 /* Without a cache that we may write to, a temporary one collects the entries. */
@@ -211,12 +211,12 @@ static struct error *choose_cache(struct packing *packing)
 		error_free(make_directories(finder->cache_directory, ACCESSPERMS & ~(S_IWGRP | S_IWOTH)));
 	bool writable = finder->cache_directory && access(finder->cache_directory, W_OK) == 0;
 	if (!writable || packing->nested)
-		TRY(scratch_directory_new(NULL, &packing->scratch));
+		TRY(scratch_directory_new(nullptr, &packing->scratch));
 	if (!writable) {
 		finder->archive_directory = finder->cache_directory;
 		finder->cache_directory = packing->scratch;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void drop_excluded(struct fetched_list *files, const struct string_pool *excluded)
@@ -267,7 +267,7 @@ static struct error *write_archives(const struct packing *packing, struct manife
 
 static void report_result(const struct pack_options *options, size_t packed, size_t wanted)
 {
-	struct stat status = { 0 };
+	struct stat status = {};
 	stat(options->output, &status);
 	log_info("[ idperf archive: Wrote %s (%s) with %s%zu of %zu binaries ]", options->output,
 		 format_size((uint64_t)status.st_size).text, options->with_recording ? "the recording and " : "",
@@ -286,9 +286,9 @@ struct error *archive_pack(const struct pack_options *given)
 		TRY(read_exclusions(options->exclusions, &packing.excluded));
 	TRY(choose_cache(&packing));
 
-	CLEANUP(collection_release) struct collection collection = { 0 };
+	CLEANUP(collection_release) struct collection collection = {};
 	TRY(collection_read(&options->replay, COLLECT_HIT, &collection));
-	CLEANUP(fetched_list_release) struct fetched_list files = { 0 };
+	CLEANUP(fetched_list_release) struct fetched_list files = {};
 	fetched_list_init(&files, &collection);
 	drop_excluded(&files, &packing.excluded);
 	fetch_all(&files, finder);
@@ -308,5 +308,5 @@ struct error *archive_pack(const struct pack_options *given)
 							     "no sample fell in any binary");
 	TRY(write_archives(&packing, &manifest));
 	report_result(options, packed, files.count);
-	return NULL;
+	return nullptr;
 }

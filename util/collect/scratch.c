@@ -19,14 +19,15 @@ struct scratch {
 	int lifeline; /* the janitor sets to work when this closes */
 };
 
-static int remove_one(const char *path, UNUSED const struct stat *status, UNUSED int kind, UNUSED struct FTW *place)
+static int remove_one(const char *path, [[maybe_unused]] const struct stat *status, [[maybe_unused]] int kind,
+		      [[maybe_unused]] struct FTW *place)
 {
 	remove(path);
 	return 0;
 }
 
 /* It leaves our process group and descriptors, so Ctrl-C spares it and no reader of our output waits for it. */
-__attribute__((noreturn)) static void run_janitor(const char *path, int lifeline)
+[[noreturn]] static void run_janitor(const char *path, int lifeline)
 {
 	setsid();
 	dup2(lifeline, STDIN_FILENO);
@@ -37,11 +38,11 @@ __attribute__((noreturn)) static void run_janitor(const char *path, int lifeline
 	_exit(EXIT_SUCCESS);
 }
 
-static void finish_scratch(UNUSED int status, void *context)
+static void finish_scratch([[maybe_unused]] int status, void *context)
 {
 	struct scratch *scratch = context;
 	close(scratch->lifeline);
-	TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
+	TEMP_FAILURE_RETRY(waitpid(scratch->janitor, nullptr, 0));
 	free(scratch->path);
 	free(scratch);
 }
@@ -54,7 +55,7 @@ static struct error *start_janitor(struct scratch *scratch)
 	scratch->janitor = fork();
 	if (scratch->janitor == 0)
 		run_janitor(scratch->path, ends[0]);
-	struct error *err = scratch->janitor < 0 ? error_errno(errno, "cannot start a process") : NULL;
+	struct error *err = scratch->janitor < 0 ? error_errno(errno, "cannot start a process") : nullptr;
 	close(ends[0]);
 	if (err)
 		close(ends[1]);
@@ -72,7 +73,7 @@ static struct error *create_with_janitor(struct scratch *scratch, const char *pa
 	return err;
 }
 
-static void free_path(UNUSED int status, void *path)
+static void free_path([[maybe_unused]] int status, void *path)
 {
 	free(path);
 }
@@ -95,10 +96,10 @@ struct error *scratch_directory_new(const char *parent, const char **path_ret)
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &previous);
 	struct error *err = create_with_janitor(&scratch, parent);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 	if (err)
 		return err;
 	on_exit(finish_scratch, xmemdup(&scratch, sizeof(scratch)));
 	*path_ret = TAKE(path);
-	return NULL;
+	return nullptr;
 }

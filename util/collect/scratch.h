@@ -4,10 +4,10 @@
 #include "base/error.h"
 
 /*
- * Makes it inside `parent`, or for NULL under $TMPDIR. The path lives until the process ends. It forks, so call it
+ * Makes it inside `parent`, or for null under $TMPDIR. The path lives until the process ends. It forks, so call it
  * while no other thread runs.
  */
-MUST_CHECK struct error *scratch_directory_new(const char *parent, const char **path_ret);
+[[nodiscard]] struct error *scratch_directory_new(const char *parent, const char **path_ret);
 
 /* Takes over a path within it, which then lives as long. */
 const char *scratch_keep(char *path);

@@ -41,7 +41,7 @@ struct tar_allowance tar_allowance_for(uint64_t archive_size)
 bool fd_is_archive(int fd)
 {
 	static const char *const compressed[] = { "BZh", "\x1f\x8b", "\3757zXZ", "\x28\xb5\x2f\xfd" };
-	char head[TAR_HEADER_SIZE + 1] = { 0 };
+	char head[TAR_HEADER_SIZE + 1] = {};
 	if (fd_read_at(fd, head, TAR_HEADER_SIZE, 0) < 0)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(compressed); i++)
@@ -76,7 +76,7 @@ struct error *tar_reader_open(int fd, struct tar_allowance *allowance, struct ta
 	if (library.archive_read_open_fd(reader->archive, fd, BLOCK_SIZE))
 		return library_error(reader);
 	*ret = TAKE(reader);
-	return NULL;
+	return nullptr;
 }
 
 void tar_reader_free(struct tar_reader *reader)
@@ -95,7 +95,7 @@ static struct error *read_block(struct tar_reader *reader, size_t *size_ret)
 		return library_error(reader);
 	*size_ret = (size_t)size;
 	progress_update(&reader->progress, (uint64_t)reader->library.archive_filter_bytes(reader->archive, -1));
-	return NULL;
+	return nullptr;
 }
 
 /* A header tells the size, so a bomb is refused before it goes off. Headers and sparse holes count too. */
@@ -111,7 +111,7 @@ static struct error *charge_member(struct tar_reader *reader, uint64_t size)
 				 format_size(ALWAYS_ALLOWED_SIZE).text);
 	allowance->bytes -= headers + size;
 	reader->charged += headers + size;
-	return NULL;
+	return nullptr;
 }
 
 struct error *tar_reader_next(struct tar_reader *reader, struct tar_member *ret)
@@ -122,8 +122,8 @@ struct error *tar_reader_next(struct tar_reader *reader, struct tar_member *ret)
 		struct archive_entry *entry;
 		int result = library->archive_read_next_header(reader->archive, &entry);
 		if (result == ARCHIVE_EOF) {
-			*ret = (struct tar_member){ 0 };
-			return NULL;
+			*ret = (struct tar_member){};
+			return nullptr;
 		}
 		/* A warning is about a name that the locale cannot spell; its bytes are all that we need. */
 		if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
@@ -144,7 +144,7 @@ struct error *tar_reader_next(struct tar_reader *reader, struct tar_member *ret)
 	}
 	TRY(read_block(reader, &member->head_size));
 	*ret = *member;
-	return NULL;
+	return nullptr;
 }
 
 struct error *tar_reader_save(struct tar_reader *reader, const char *path)
@@ -164,5 +164,5 @@ struct error *tar_reader_save(struct tar_reader *reader, const char *path)
 	}
 	if (futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_NOW }, member->modified }))
 		return error_errno(errno, "cannot set the time of '%s'", path);
-	return NULL;
+	return nullptr;
 }

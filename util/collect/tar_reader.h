@@ -17,7 +17,7 @@ struct tar_allowance tar_allowance_for(uint64_t archive_size);
 
 /* Valid until the next member is read. */
 struct tar_member {
-	const char *name; /* NULL at the end of the archive */
+	const char *name; /* Null at the end of the archive */
 	const char *same_as; /* for a hard link: the earlier member that has its content */
 	uint64_t size;
 	mode_t mode;
@@ -32,12 +32,12 @@ bool fd_is_archive(int fd);
 struct tar_reader;
 
 /* Reads from the descriptor's position. Borrows `fd` and `allowance`. */
-MUST_CHECK struct error *tar_reader_open(int fd, struct tar_allowance *allowance, struct tar_reader **ret);
+[[nodiscard]] struct error *tar_reader_open(int fd, struct tar_allowance *allowance, struct tar_reader **ret);
 void tar_reader_free(struct tar_reader *reader);
 DEFINE_FREEP(tar_reader);
 
 /* Checksums cover many members, so content can be trusted only once the end has been reached. */
-MUST_CHECK struct error *tar_reader_next(struct tar_reader *reader, struct tar_member *ret);
+[[nodiscard]] struct error *tar_reader_next(struct tar_reader *reader, struct tar_member *ret);
 
 /* Writes the current member to a new private file, unless that would fill the disk. */
-MUST_CHECK struct error *tar_reader_save(struct tar_reader *reader, const char *path);
+[[nodiscard]] struct error *tar_reader_save(struct tar_reader *reader, const char *path);

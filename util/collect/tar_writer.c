@@ -40,7 +40,8 @@ struct compression {
 	size_t chunk_size;
 };
 
-static la_ssize_t append_to_buffer(UNUSED struct archive *archive, void *buffer, const void *bytes, size_t size)
+static la_ssize_t append_to_buffer([[maybe_unused]] struct archive *archive, void *buffer, const void *bytes,
+				   size_t size)
 {
 	outbuf_write(buffer, bytes, size);
 	return (la_ssize_t)size;
@@ -49,10 +50,10 @@ static la_ssize_t append_to_buffer(UNUSED struct archive *archive, void *buffer,
 static bool open_on_buffer(const struct libarchive *library, struct archive *archive, struct outbuf *buffer)
 {
 	return library->archive_write_set_bytes_in_last_block(archive, 1) == ARCHIVE_OK &&
-	       library->archive_write_open(archive, buffer, NULL, append_to_buffer, NULL) == ARCHIVE_OK;
+	       library->archive_write_open(archive, buffer, nullptr, append_to_buffer, nullptr) == ARCHIVE_OK;
 }
 
-static bool compress_nothing(UNUSED const struct tar_writer *writer, struct chunk *chunk)
+static bool compress_nothing([[maybe_unused]] const struct tar_writer *writer, struct chunk *chunk)
 {
 	outbuf_write(&chunk->packed, chunk->bytes, chunk->size);
 	return true;
@@ -65,20 +66,20 @@ static bool compress_with_filter(const struct tar_writer *writer, struct chunk *
 	struct archive *archive = library->archive_write_new();
 	struct archive_entry *entry = library->archive_entry_new();
 	library->archive_entry_set_mode(entry, S_IFREG);
-	bool done = !library->archive_write_set_format_raw(archive) &&
-		    !library->archive_write_add_filter_by_name(archive, compression->filter) &&
-		    !library->archive_write_set_filter_option(archive, NULL, "compression-level", compression->level) &&
-		    open_on_buffer(library, archive, &chunk->packed) &&
-		    !library->archive_write_header(archive, entry) &&
-		    library->archive_write_data(archive, chunk->bytes, chunk->size) == (la_ssize_t)chunk->size &&
-		    !library->archive_write_close(archive);
+	bool done =
+		!library->archive_write_set_format_raw(archive) &&
+		!library->archive_write_add_filter_by_name(archive, compression->filter) &&
+		!library->archive_write_set_filter_option(archive, nullptr, "compression-level", compression->level) &&
+		open_on_buffer(library, archive, &chunk->packed) && !library->archive_write_header(archive, entry) &&
+		library->archive_write_data(archive, chunk->bytes, chunk->size) == (la_ssize_t)chunk->size &&
+		!library->archive_write_close(archive);
 	library->archive_entry_free(entry);
 	library->archive_write_free(archive);
 	return done;
 }
 
 /* libarchive's zstd filter writes no checksum, so damage on the way would go unnoticed. */
-static bool compress_with_zstd(UNUSED const struct tar_writer *writer, struct chunk *chunk)
+static bool compress_with_zstd([[maybe_unused]] const struct tar_writer *writer, struct chunk *chunk)
 {
 	ZSTD_CCtx *context = ZSTD_createCCtx();
 	if (!context)
@@ -95,10 +96,10 @@ static bool compress_with_zstd(UNUSED const struct tar_writer *writer, struct ch
 /* The levels favour speed: bzip2's small blocks stay in the processor's cache and pack binaries nearly as well. */
 static const struct compression compressions[] = {
 	{ ".tar.bz2", ".tbz2", compress_with_filter, "bzip2", "1", 512 * KB },
-	{ ".tar.zst", ".tzst", compress_with_zstd, NULL, NULL, 4 * MB },
+	{ ".tar.zst", ".tzst", compress_with_zstd, nullptr, nullptr, 4 * MB },
 	{ ".tar.gz", ".tgz", compress_with_filter, "gzip", "4", MB },
 	{ ".tar.xz", ".txz", compress_with_filter, "xz", "2", 4 * MB },
-	{ ".tar", ".tar", compress_nothing, NULL, NULL, 4 * MB },
+	{ ".tar", ".tar", compress_nothing, nullptr, nullptr, 4 * MB },
 };
 
 static bool has_suffix(const char *path, const char *suffix)
@@ -108,11 +109,11 @@ static bool has_suffix(const char *path, const char *suffix)
 
 struct error *compression_for_name(const char *path, const struct compression **ret)
 {
-	CLEANUP(outbuf_release) struct outbuf known = { 0 };
+	CLEANUP(outbuf_release) struct outbuf known = {};
 	for (size_t i = 0; i < ARRAY_SIZE(compressions); i++) {
 		if (has_suffix(path, compressions[i].suffix) || has_suffix(path, compressions[i].short_suffix)) {
 			*ret = &compressions[i];
-			return NULL;
+			return nullptr;
 		}
 		outbuf_printf(&known, "%s%s", i ? ", " : "", compressions[i].suffix);
 	}
@@ -135,7 +136,7 @@ static struct error *write_chunk(const struct tar_writer *writer, const struct c
 		return error_new(ERROR_UNSUPPORTED, "cannot compress '%s'", writer->name);
 	if (!fd_write_all(writer->fd, chunk->packed.data, chunk->packed.size))
 		return error_errno(errno, "cannot write '%s'", writer->name);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *write_pending(struct tar_writer *writer)
@@ -148,7 +149,7 @@ static struct error *write_pending(struct tar_writer *writer)
 		writer->chunks[i].size = MIN(chunk_size, writer->pending.size - i * chunk_size);
 	}
 	pool_run(count, compress_chunk, writer);
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	for (size_t i = 0; i < count; i++) {
 		if (!err)
 			err = write_chunk(writer, &writer->chunks[i]);
@@ -182,7 +183,7 @@ struct error *tar_writer_open(int fd, const char *name, const struct compression
 	    !open_on_buffer(&library, writer->archive, &writer->pending))
 		return library_error(writer);
 	*ret = TAKE(writer);
-	return NULL;
+	return nullptr;
 }
 
 void tar_writer_free(struct tar_writer *writer)
@@ -207,7 +208,7 @@ static struct error *add_header(struct tar_writer *writer, const char *member, c
 	library->archive_entry_set_mtime(entry, status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
 	int result = library->archive_write_header(writer->archive, entry);
 	library->archive_entry_free(entry);
-	return result < ARCHIVE_WARN ? library_error(writer) : NULL;
+	return result < ARCHIVE_WARN ? library_error(writer) : nullptr;
 }
 
 struct error *tar_writer_add_file(struct tar_writer *writer, const char *member, int fd)
@@ -215,7 +216,7 @@ struct error *tar_writer_add_file(struct tar_writer *writer, const char *member,
 	struct stat status;
 	if (fstat(fd, &status))
 		return error_errno(errno, "cannot read '%s'", member);
-	TRY(add_header(writer, member, &status, NULL));
+	TRY(add_header(writer, member, &status, nullptr));
 	CLEANUP(freep) char *block = xmalloc(READ_SIZE);
 	for (off_t offset = 0; offset < status.st_size;) {
 		ssize_t size = fd_read_at(fd, block, (size_t)MIN(READ_SIZE, status.st_size - offset), (uint64_t)offset);
@@ -229,12 +230,12 @@ struct error *tar_writer_add_file(struct tar_writer *writer, const char *member,
 		if (writer->pending.size + READ_SIZE > writer->batch_size)
 			TRY(write_pending(writer));
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *tar_writer_add_link(struct tar_writer *writer, const char *member, const char *target)
 {
-	return add_header(writer, member, &(struct stat){ .st_mode = S_IFLNK | ACCESSPERMS, .st_mtime = time(NULL) },
+	return add_header(writer, member, &(struct stat){ .st_mode = S_IFLNK | ACCESSPERMS, .st_mtime = time(nullptr) },
 			  target);
 }
 

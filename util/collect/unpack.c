@@ -24,7 +24,7 @@ static int open_if_archive(const char *path, struct stat *status_ret)
 
 bool path_is_archive(const char *path)
 {
-	CLEANUP(fd_closep) int fd = open_if_archive(path, NULL);
+	CLEANUP(fd_closep) int fd = open_if_archive(path, nullptr);
 	return fd >= 0;
 }
 
@@ -77,7 +77,7 @@ static struct error *import_member(struct import *import, const struct member *m
 	}
 	string_pool_add(&import->entries, member->name, entry_length(member));
 	log_verbose("Unpacked %s", member->name);
-	return NULL;
+	return nullptr;
 }
 
 /* Warns of each file that is refused, and stops at one that cannot be written. */
@@ -85,7 +85,7 @@ static struct error *import_members(struct members *members, const char *directo
 				    size_t *refused_ret)
 {
 	struct import import = { .directory = directory };
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	*refused_ret = 0;
 	VEC_SORT(&members->files, compare_members);
 	for (size_t i = 0; i < members->files.count && !err; i++) {
@@ -106,7 +106,7 @@ static struct error *import_members(struct members *members, const char *directo
 static struct error *open_recording_in(int archive, struct reader_options *input, struct finder_options *finder)
 {
 	CLEANUP(members_release) struct members members = { .wants_recording = true };
-	TRY(scratch_directory_new(NULL, &members.directory));
+	TRY(scratch_directory_new(nullptr, &members.directory));
 	TRY(members_extract(&members, archive));
 	if (!members.saved_recording)
 		return error_new(
@@ -116,7 +116,7 @@ static struct error *open_recording_in(int archive, struct reader_options *input
 	input->name = input->path;
 	input->path = scratch_keep(xstrdup(members.saved_recording));
 	if (!finder)
-		return NULL;
+		return nullptr;
 	finder->archive_directory = scratch_keep(xasprintf("%s/cache", members.directory));
 	size_t entries;
 	size_t refused;
@@ -126,17 +126,17 @@ static struct error *open_recording_in(int archive, struct reader_options *input
 struct error *archive_open_input(struct reader_options *input, struct finder_options *finder)
 {
 	const char *path = input->path;
-	struct stat status = { 0 };
+	struct stat status = {};
 	CLEANUP(fd_closep) int archive = open_if_archive(path, &status);
 	/* The reader has the words for a file of another user. */
 	if (archive < 0 || (!input->force && status.st_uid != 0 && status.st_uid != geteuid()))
-		return NULL;
+		return nullptr;
 	return error_wrap(open_recording_in(archive, input, finder), "cannot read '%s'", path);
 }
 
 static struct error *unpack_to_cache(int archive, const char *path, const char *directory)
 {
-	CLEANUP(members_release) struct members members = { 0 };
+	CLEANUP(members_release) struct members members = {};
 	TRY(make_directories(directory, ACCESSPERMS & ~(S_IWGRP | S_IWOTH)));
 	TRY(scratch_directory_new(directory, &members.directory));
 	TRY(members_extract(&members, archive));
@@ -151,13 +151,13 @@ static struct error *unpack_to_cache(int archive, const char *path, const char *
 			 members.recording, path);
 	return refused ? error_new(ERROR_CORRUPT, "%zu of its %zu files failed verification", refused,
 				   members.files.count) :
-			 NULL;
+			 nullptr;
 }
 
 static struct error *unpack_path(const char *path, const char *directory)
 {
 	CLEANUP(fd_closep) int archive = -1;
-	TRY(file_open_regular(-1, path, &archive, NULL));
+	TRY(file_open_regular(-1, path, &archive, nullptr));
 	if (!fd_is_archive(archive))
 		return error_new(ERROR_UNSUPPORTED, "cannot unpack '%s': not a tar archive", path);
 	return error_wrap(unpack_to_cache(archive, path, directory), "cannot unpack '%s'", path);
@@ -167,8 +167,8 @@ struct error *archive_unpack(const char *path, const char *cache_directory)
 {
 	if (path)
 		return unpack_path(path, cache_directory);
-	CLEANUP(globfree) glob_t matches = { 0 };
-	glob("perf*.tar{,.bz2,.zst,.gz,.xz}", GLOB_BRACE, NULL, &matches);
+	CLEANUP(globfree) glob_t matches = {};
+	glob("perf*.tar{,.bz2,.zst,.gz,.xz}", GLOB_BRACE, nullptr, &matches);
 	if (matches.gl_pathc != 1)
 		return error_new(ERROR_NOT_FOUND, "%zu archives here are called perf*.tar*: name the one to unpack",
 				 matches.gl_pathc);

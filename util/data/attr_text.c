@@ -34,21 +34,21 @@ static const struct {
 	bool hex;
 	const char *bit_names;
 } later_fields[] = {
-	{ "{ wakeup_events, wakeup_watermark }", 48, 4, false, NULL },
-	{ "bp_type", 52, 4, false, NULL },
-	{ "{ bp_addr, config1 }", 56, 8, true, NULL },
-	{ "{ bp_len, config2 }", 64, 8, true, NULL },
+	{ "{ wakeup_events, wakeup_watermark }", 48, 4, false, nullptr },
+	{ "bp_type", 52, 4, false, nullptr },
+	{ "{ bp_addr, config1 }", 56, 8, true, nullptr },
+	{ "{ bp_len, config2 }", 64, 8, true, nullptr },
 	{ "branch_sample_type", 72, 8, false, branch_kinds },
-	{ "sample_regs_user", 80, 8, true, NULL },
-	{ "sample_stack_user", 88, 4, false, NULL },
-	{ "clockid", 92, 4, false, NULL },
-	{ "sample_regs_intr", 96, 8, true, NULL },
-	{ "aux_watermark", 104, 4, false, NULL },
-	{ "sample_max_stack", 108, 2, false, NULL },
-	{ "aux_sample_size", 112, 4, false, NULL },
-	{ "sig_data", 120, 8, false, NULL },
-	{ "config3", 128, 8, true, NULL },
-	{ "config4", 136, 8, true, NULL },
+	{ "sample_regs_user", 80, 8, true, nullptr },
+	{ "sample_stack_user", 88, 4, false, nullptr },
+	{ "clockid", 92, 4, false, nullptr },
+	{ "sample_regs_intr", 96, 8, true, nullptr },
+	{ "aux_watermark", 104, 4, false, nullptr },
+	{ "sample_max_stack", 108, 2, false, nullptr },
+	{ "aux_sample_size", 112, 4, false, nullptr },
+	{ "sig_data", 120, 8, false, nullptr },
+	{ "config3", 128, 8, true, nullptr },
+	{ "config4", 136, 8, true, nullptr },
 };
 
 struct visit {

@@ -85,7 +85,7 @@ static void run_pager(void *context)
 
 void block_pool_start_pager(struct block_pool *pool)
 {
-	pool->pager.queue = pool_thread_count() > 1 ? job_queue_new_spare(1) : NULL;
+	pool->pager.queue = pool_thread_count() > 1 ? job_queue_new_spare(1) : nullptr;
 }
 
 void block_pool_turn_pages(struct block_pool *pool, uint8_t *reached, uint8_t *limit)
@@ -107,7 +107,7 @@ void block_pool_settle(struct block_pool *pool)
 {
 	if (pool->pager.queue)
 		job_queue_finish(pool->pager.queue);
-	pool->pager.start = NULL;
+	pool->pager.start = nullptr;
 	blocks_give_back(block_pool_take_retired(pool));
 }
 

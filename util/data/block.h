@@ -16,7 +16,7 @@ struct block {
 
 /* Mapping pages and giving them back costs as much as reading them, so another thread may do it. */
 struct pager {
-	struct job_queue *queue; /* NULL to do without */
+	struct job_queue *queue; /* Null to do without */
 	struct block *retired;
 	uint8_t *start, *end; /* what was last asked for */
 };
@@ -56,5 +56,5 @@ static inline struct block *block_hold(struct block *block)
 	return block;
 }
 
-/* Accepts NULL. */
+/* Accepts null. */
 void block_drop(struct block *block);

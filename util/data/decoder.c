@@ -69,7 +69,7 @@ static struct error *check_event(const struct event *event, const struct event *
 	    trailer_id_distance(attr) != trailer_id_distance(&first->attr))
 		return error_new(ERROR_CORRUPT,
 				 "its events disagree on where a record says which of them it belongs to");
-	return NULL;
+	return nullptr;
 }
 
 struct error *decoder_add_event(struct decoder *decoder, const uint8_t *attr, uint32_t attr_size, const uint8_t *ids,
@@ -81,7 +81,7 @@ struct error *decoder_add_event(struct decoder *decoder, const uint8_t *attr, ui
 	if (id_count > MAX_EVENT_IDS - decoder->id_count)
 		return error_new(ERROR_LIMIT, "it has more than %d event ids", MAX_EVENT_IDS);
 	decoder->id_count += id_count;
-	struct event *event = event_list_add(events, attr, attr_size, NULL);
+	struct event *event = event_list_add(events, attr, attr_size, nullptr);
 	TRY(check_event(event, &events->items[0]));
 	for (size_t i = 0; i < id_count; i++) {
 		uint64_t id = load_u64(ids + i * sizeof(id));
@@ -94,7 +94,7 @@ struct error *decoder_add_event(struct decoder *decoder, const uint8_t *attr, ui
 		decoder->sample_id_offset = sample_id_offset(&event->attr);
 		decoder->trailer_id_distance = trailer_id_distance(&event->attr);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void apply_event_names(struct decoder *decoder, struct cursor body)
@@ -128,7 +128,7 @@ static void apply_groups(struct event_list *events, struct cursor body)
 			events->items[member].member_count = member == leader ? member_count : 0;
 		}
 		free(events->items[leader].group_name);
-		events->items[leader].group_name = text_equal(name, ANONYMOUS_GROUP) ? NULL : xstrdup(name);
+		events->items[leader].group_name = text_equal(name, ANONYMOUS_GROUP) ? nullptr : xstrdup(name);
 	}
 }
 
@@ -187,12 +187,12 @@ bool decoder_is_changed_by(const struct decoder *decoder, const struct record *r
 struct error *decoder_apply(struct decoder *decoder, const struct record *record)
 {
 	if (!decoder_is_changed_by(decoder, record))
-		return NULL;
+		return nullptr;
 	if (record->type == RECORD_ATTR)
 		return apply_attr(decoder, record_body(record));
 	if (record->type == RECORD_FEATURE)
 		apply_feature(decoder, record_body(record));
 	if (record->type == RECORD_EVENT_UPDATE)
 		apply_update(decoder, record_body(record));
-	return NULL;
+	return nullptr;
 }

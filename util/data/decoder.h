@@ -20,14 +20,14 @@ struct decoder {
 void decoder_release(struct decoder *decoder);
 
 /* The attr and the ids are in native order. */
-MUST_CHECK struct error *decoder_add_event(struct decoder *decoder, const uint8_t *attr, uint32_t attr_size,
-					   const uint8_t *ids, size_t id_count);
+[[nodiscard]] struct error *decoder_add_event(struct decoder *decoder, const uint8_t *attr, uint32_t attr_size,
+					      const uint8_t *ids, size_t id_count);
 
 /* Keeps a feature, whose body is in the recording's byte order, and applies what it says of the events. */
 void decoder_add_feature(struct decoder *decoder, enum feature feature, const void *body, size_t size);
 
 /* Takes in an ATTR, FEATURE or EVENT_UPDATE record, and passes over others. */
-MUST_CHECK struct error *decoder_apply(struct decoder *decoder, const struct record *record);
+[[nodiscard]] struct error *decoder_apply(struct decoder *decoder, const struct record *record);
 
 /* False for the records that decoder_apply() passes over. */
 bool decoder_is_changed_by(const struct decoder *decoder, const struct record *record);

@@ -35,7 +35,7 @@ static void forget_threads(struct joiner *joiner)
 	}
 	VEC_RELEASE(&joiner->threads);
 	u64_map_release(&joiner->thread_of_tid);
-	joiner->thread_of_tid = (struct u64_map){ 0 };
+	joiner->thread_of_tid = (struct u64_map){};
 }
 
 void joiner_release(struct joiner *joiner)
@@ -83,7 +83,7 @@ static void give_out(struct joiner *joiner, const struct event_list *events, str
 static void give_up_waiting(struct joiner *joiner, const struct event_list *events)
 {
 	VEC_FOR_EACH (thread, &joiner->threads)
-		give_out(joiner, events, thread, (struct user_frames){ 0 });
+		give_out(joiner, events, thread, (struct user_frames){});
 	forget_threads(joiner);
 }
 
@@ -102,10 +102,10 @@ static bool hold_back(struct joiner *joiner, const struct event_list *events, co
 		give_up_waiting(joiner, events);
 	uint64_t index = *u64_map_ensure(&joiner->thread_of_tid, (uint32_t)sample.tid, joiner->threads.count);
 	if (index == joiner->threads.count)
-		VEC_PUSH(&joiner->threads, (struct waiting_thread){ 0 });
+		VEC_PUSH(&joiner->threads, (struct waiting_thread){});
 	struct waiting_thread *thread = &joiner->threads.items[index];
 	if (thread->cookie != cookie)
-		give_out(joiner, events, thread, (struct user_frames){ 0 });
+		give_out(joiner, events, thread, (struct user_frames){});
 	thread->cookie = cookie;
 	struct record copy = *record;
 	copy.bytes = xmemdup(record->bytes, record->size);
@@ -124,7 +124,7 @@ static void end_wait(struct joiner *joiner, const struct event_list *events, con
 	if (!index)
 		return;
 	struct waiting_thread *thread = &joiner->threads.items[*index];
-	struct user_frames frames = { 0 };
+	struct user_frames frames = {};
 	struct cursor body = record_body(record);
 	if (record->type == RECORD_CALLCHAIN_DEFERRED && cursor_u64(&body) == thread->cookie) {
 		uint64_t count = cursor_u64(&body);

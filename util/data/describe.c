@@ -30,7 +30,7 @@ static void write_u32(struct outbuf *out, size_t value)
 
 static void describe_groups(struct features *features, const struct event_list *events)
 {
-	CLEANUP(outbuf_release) struct outbuf body = { 0 };
+	CLEANUP(outbuf_release) struct outbuf body = {};
 	uint32_t count = 0;
 	write_u32(&body, count);
 	VEC_FOR_EACH (event, events) {
@@ -47,7 +47,7 @@ static void describe_groups(struct features *features, const struct event_list *
 
 void describe_events(struct features *features, const struct event_list *events)
 {
-	CLEANUP(outbuf_release) struct outbuf body = { 0 };
+	CLEANUP(outbuf_release) struct outbuf body = {};
 	uint32_t attr_size = describe_attr_size(events->items, events->count);
 	write_u32(&body, events->count);
 	write_u32(&body, attr_size);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 
-#define NAME_AT(names, index) ((index) < ARRAY_SIZE(names) ? (names)[index] : NULL)
+#define NAME_AT(names, index) ((index) < ARRAY_SIZE(names) ? (names)[index] : nullptr)
 
 static const char *hardware_name(uint64_t config)
 {
@@ -53,7 +53,7 @@ static void write_modifiers(struct outbuf *name, const struct perf_event_attr *a
 
 static char *derive_name(const struct perf_event_attr *attr)
 {
-	CLEANUP(outbuf_release) struct outbuf name = { 0 };
+	CLEANUP(outbuf_release) struct outbuf name = {};
 	uint64_t config = attr->config;
 	switch (attr->type) {
 	case PERF_TYPE_HARDWARE:

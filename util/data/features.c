@@ -5,7 +5,7 @@ enum { STRING_ALIGNMENT = 64, CLOCK_DATA_VERSION = 1 };
 static void features_unset(struct features *features, enum feature feature)
 {
 	free(features->bodies[feature].bytes);
-	features->bodies[feature] = (struct feature_body){ 0 };
+	features->bodies[feature] = (struct feature_body){};
 }
 
 void features_set(struct features *features, enum feature feature, const void *bytes, size_t size)
@@ -42,7 +42,7 @@ const char *features_string(const struct features *features, enum feature featur
 {
 	struct cursor body = features_cursor(features, feature);
 	const char *text = feature_read_string(&body);
-	return body.overrun ? NULL : text;
+	return body.overrun ? nullptr : text;
 }
 
 void feature_write_string(struct outbuf *body, const char *text)
@@ -56,7 +56,7 @@ void feature_write_string(struct outbuf *body, const char *text)
 
 void features_set_string(struct features *features, enum feature feature, const char *text)
 {
-	CLEANUP(outbuf_release) struct outbuf body = { 0 };
+	CLEANUP(outbuf_release) struct outbuf body = {};
 	feature_write_string(&body, text);
 	features_set(features, feature, body.data, body.size);
 }

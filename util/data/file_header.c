@@ -32,7 +32,7 @@ struct error *file_header_identify(const struct pipe_header *header, size_t size
 	if (!recording->pipe_mode && header_size != sizeof(struct file_header) &&
 	    header_size != offsetof(struct file_header, feature_bits))
 		return error_new(ERROR_CORRUPT, "its header claims %" PRIu64 " bytes", header_size);
-	return NULL;
+	return nullptr;
 }
 
 static bool is_present(const struct header_reader *reader, struct file_section section)
@@ -48,7 +48,7 @@ static struct error *load(struct header_reader *reader, struct file_section sect
 	ssize_t got = fd_read_at(reader->fd, bytes, section.size, section.offset);
 	if (got != (ssize_t)section.size)
 		return error_errno(got < 0 ? errno : EIO, "the system could not read %s", what);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *load_words(struct header_reader *reader, struct file_section section, const char *what)
@@ -56,7 +56,7 @@ static struct error *load_words(struct header_reader *reader, struct file_sectio
 	TRY(load(reader, section, what));
 	if (reader->decoder->recording->swapped)
 		swap_words(reader->section.data, section.size);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *read_event(struct header_reader *reader, struct file_section entry)
@@ -87,7 +87,7 @@ static struct error *read_events(struct header_reader *reader, const struct file
 		return error_new(ERROR_CORRUPT, "its header claims %" PRIu64 " bytes for each event", entry_size);
 	for (uint64_t i = 0; i < header->attrs.size / entry_size; i++)
 		TRY(read_event(reader, (struct file_section){ header->attrs.offset + i * entry_size, entry_size }));
-	return NULL;
+	return nullptr;
 }
 
 /* The bitmap is an array of the writer's `long`. One of 32 bits shows in the host name's bit being out of place. */
@@ -125,21 +125,21 @@ static struct error *read_features(struct header_reader *reader, const struct fi
 		TRY(load(reader, body, "its features"));
 		decoder_add_feature(reader->decoder, feature, reader->section.data, body.size);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *read_sections(struct header_reader *reader)
 {
 	struct recording *recording = reader->decoder->recording;
-	struct pipe_header start = { 0 };
+	struct pipe_header start = {};
 	size_t start_size = MIN(sizeof(start), reader->file_size);
 	TRY(load(reader, (struct file_section){ 0, start_size }, "its header"));
 	memcpy(&start, reader->section.data, start_size);
 	TRY(file_header_identify(&start, start_size, recording));
 	if (recording->pipe_mode)
-		return NULL;
+		return nullptr;
 
-	struct file_header header = { 0 };
+	struct file_header header = {};
 	if (reader->file_size < recording->data_offset)
 		return error_new(ERROR_CORRUPT, "it ends within its header");
 	TRY(load_words(reader, (struct file_section){ 0, recording->data_offset }, "its header"));
@@ -154,7 +154,7 @@ static struct error *read_sections(struct header_reader *reader)
 	recording->feature_offset = header.data.offset + header.data.size;
 	/* A killed recorder leaves the size 0, and bits for features that it never wrote. */
 	recording->incomplete = !header.data.size || !is_present(reader, header.data);
-	return recording->incomplete ? NULL : read_features(reader, &header);
+	return recording->incomplete ? nullptr : read_features(reader, &header);
 }
 
 struct error *file_header_read(int fd, uint64_t file_size, struct decoder *decoder)

@@ -4,7 +4,7 @@
 #include "data/features.h"
 #include "data/record.h"
 
-#define FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" from a little-endian writer */
+constexpr uint64_t FILE_MAGIC = 0x32454c4946524550; /* "PERFILE2" from a little-endian writer */
 
 struct file_section {
 	uint64_t offset, size;
@@ -35,18 +35,17 @@ enum {
 };
 
 /* The sample fields that are one word each and come before all others. */
-#define SAMPLE_FIXED_FIELDS \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | \
-	 PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
-#define TRAILER_FIELDS \
-	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
-	 PERF_SAMPLE_IDENTIFIER)
-#define SAMPLE_KNOWN_FIELDS (((uint64_t)PERF_SAMPLE_WEIGHT_STRUCT << 1) - 1)
+constexpr uint64_t SAMPLE_FIXED_FIELDS = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+					 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+					 PERF_SAMPLE_PERIOD;
+constexpr uint64_t TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+				    PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+constexpr uint64_t SAMPLE_KNOWN_FIELDS = ((uint64_t)PERF_SAMPLE_WEIGHT_STRUCT << 1) - 1;
 
 /* Newer than the system's header may be. */
 enum { READ_FORMAT_LOST = 1 << 4, BRANCH_SAMPLE_COUNTERS = 1 << 19, REGS_ABI_SIMD = 4 };
-#define READ_KNOWN_FIELDS (((uint64_t)READ_FORMAT_LOST << 1) - 1)
-#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+constexpr uint64_t READ_KNOWN_FIELDS = ((uint64_t)READ_FORMAT_LOST << 1) - 1;
+constexpr uint64_t CONTEXT_USER_DEFERRED = (uint64_t)-640;
 
 /* The bytes that these one-word fields take. */
 static inline uint16_t fields_size(uint64_t fields)
@@ -54,7 +53,7 @@ static inline uint16_t fields_size(uint64_t fields)
 	return (uint16_t)(sizeof(uint64_t) * (size_t)__builtin_popcountll(fields));
 }
 
-#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+constexpr uint64_t READ_TIMES = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 
 /* The bytes that one counter takes, without the times. */
 static inline size_t counter_size(uint64_t read_format)

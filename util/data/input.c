@@ -36,7 +36,7 @@ static struct error *describe(int fd, const char *name, struct statx *ret)
 {
 	if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, ret))
 		return error_errno(errno, "cannot read '%s'", name);
-	return NULL;
+	return nullptr;
 }
 
 static bool stdin_is_pipe(void)
@@ -109,7 +109,7 @@ static struct error *open_files(struct input *input, const struct reader_options
 	if (S_ISDIR(status->stx_mode))
 		return open_directory(input, recording);
 	VEC_PUSH(&input->files, (struct input_file){ fd_take(&fd), xstrdup(path), 0, status->stx_size });
-	return NULL;
+	return nullptr;
 }
 
 /* Replaces a pipe by a nameless file that holds `start`, which was read already, and all the rest. */
@@ -132,7 +132,7 @@ static struct error *spool(struct input_file *file, const void *start, size_t st
 	signals_stop_sparing();
 	fd_closep(&file->fd);
 	file->fd = fd_take(&copy);
-	return NULL;
+	return nullptr;
 }
 
 /* Only pipe mode can be read as it comes. */
@@ -151,7 +151,7 @@ static struct error *start_pipe(struct input *input, bool always_spool, struct r
 		signals_spare_one_interrupt();
 	file->first = recording->data_offset;
 	recording->seekable = always_spool || !recording->pipe_mode;
-	return recording->seekable ? spool(file, &header, size) : NULL;
+	return recording->seekable ? spool(file, &header, size) : nullptr;
 }
 
 static struct error *read_header(struct input *input, struct decoder *decoder)
@@ -166,7 +166,7 @@ static struct error *read_header(struct input *input, struct decoder *decoder)
 	input->killed = !recording->pipe_mode && !recording->data_size;
 	file->first = MIN(recording->data_offset, size);
 	file->limit = file->first + MIN(recording->data_size ?: UINT64_MAX, size - file->first);
-	return NULL;
+	return nullptr;
 }
 
 struct error *input_open(struct input *input, const struct reader_options *options, struct decoder *decoder)
@@ -174,7 +174,7 @@ struct error *input_open(struct input *input, const struct reader_options *optio
 	struct recording *recording = decoder->recording;
 	TRY(open_files(input, options, recording));
 	recording->seekable = S_ISREG(recording->status.stx_mode);
-	struct error *err = recording->seekable ? NULL : start_pipe(input, options->spool, recording);
+	struct error *err = recording->seekable ? nullptr : start_pipe(input, options->spool, recording);
 	if (!err && recording->seekable)
 		err = read_header(input, decoder);
 	return error_wrap(err, "cannot read '%s'", input->name);
@@ -203,7 +203,7 @@ bool path_is_recording(const char *path)
 	bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 	CLEANUP(freep) char *file = is_directory ? xasprintf("%s/%s", path, directory_header_name) : xstrdup(path);
 	CLEANUP(fd_closep) int fd = -1;
-	CLEANUP(error_freep) struct error *err = file_open_regular(-1, file, &fd, NULL);
+	CLEANUP(error_freep) struct error *err = file_open_regular(-1, file, &fd, nullptr);
 	uint64_t magic;
 	return !err && fd_read_at(fd, &magic, sizeof(magic), 0) == sizeof(magic) &&
 	       (magic == FILE_MAGIC || magic == __builtin_bswap64(FILE_MAGIC));

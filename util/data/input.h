@@ -17,11 +17,12 @@ struct input {
 };
 
 /* Opens the files and fills in the decoder's recording, except for what a pipe's records tell. Errors name it. */
-MUST_CHECK struct error *input_open(struct input *input, const struct reader_options *options, struct decoder *decoder);
+[[nodiscard]] struct error *input_open(struct input *input, const struct reader_options *options,
+				       struct decoder *decoder);
 
 /* As input_open(), for files that `earlier` has open. */
-MUST_CHECK struct error *input_reopen(struct input *input, const struct input *earlier,
-				      const struct recording *earlier_recording, struct decoder *decoder);
+[[nodiscard]] struct error *input_reopen(struct input *input, const struct input *earlier,
+					 const struct recording *earlier_recording, struct decoder *decoder);
 void input_release(struct input *input);
 
 struct stream input_stream(const struct input *input, size_t index, struct block_pool *pool,

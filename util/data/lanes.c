@@ -51,12 +51,12 @@ struct error *lanes_read(struct lanes *lanes, struct lane *lane, struct stream_b
 	lane->ended = !ret->count;
 	if (lane->ended && !lanes->decoder->recording->seekable)
 		signals_stop_sparing();
-	return err ? lanes_judge(lanes, lane, err) : NULL;
+	return err ? lanes_judge(lanes, lane, err) : nullptr;
 }
 
 struct lanes_position lanes_position(const struct lanes *lanes)
 {
-	struct lanes_position position = { 0 };
+	struct lanes_position position = {};
 	VEC_FOR_EACH (lane, lanes) {
 		position.done += lane->stream.outer.end_offset;
 		position.total += lane->stream.outer.limit;

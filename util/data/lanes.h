@@ -29,9 +29,9 @@ void lanes_init(struct lanes *lanes, const struct input *input, const struct dec
 void lanes_release(struct lanes *lanes);
 
 /* The lane's next records, or none once it has ended. The caller applies them to the decoder. Errors name the file. */
-MUST_CHECK struct error *lanes_read(struct lanes *lanes, struct lane *lane, struct stream_batch *ret);
+[[nodiscard]] struct error *lanes_read(struct lanes *lanes, struct lane *lane, struct stream_batch *ret);
 
 /* What an error in this lane amounts to: itself, with the file's name, or just the lane's end. */
-MUST_CHECK struct error *lanes_judge(const struct lanes *lanes, struct lane *lane, struct error *err);
+[[nodiscard]] struct error *lanes_judge(const struct lanes *lanes, struct lane *lane, struct error *err);
 
 struct lanes_position lanes_position(const struct lanes *lanes);

@@ -11,7 +11,7 @@ struct reader {
 	struct input input;
 	struct lanes lanes;
 	size_t current_lane;
-	struct sorter *sorter; /* NULL when records go out as stored */
+	struct sorter *sorter; /* Null when records go out as stored */
 	struct stream_batch batch;
 	bool warned;
 	struct progress progress;
@@ -64,7 +64,7 @@ struct counter_step reader_step_counter(struct reader *reader, const struct reco
 	bool has_ids = leader->attr.read_format & PERF_FORMAT_ID;
 	uint32_t event = has_ids ? reader_event_of_id(reader, counter.id) : record->event + index;
 	if (event >= reader->recording.events.count)
-		return (struct counter_step){ 0 };
+		return (struct counter_step){};
 	/* An inherited counter is read per thread, all under one id. */
 	uint64_t key = hash_pair(hash_pair(counter.id, event), leader->attr.inherit ? (uint32_t)sample->tid : 0);
 	uint64_t *last = u64_map_ensure(&reader->counter_values, key, 0);
@@ -88,11 +88,11 @@ static struct error *read_lane(struct reader *reader, struct lane *lane)
 {
 	struct stream_batch *batch = &reader->batch;
 	TRY(lanes_read(&reader->lanes, lane, batch));
-	struct error *err = batch->count == 1 ? decoder_apply(&reader->decoder, &batch->records[0]) : NULL;
+	struct error *err = batch->count == 1 ? decoder_apply(&reader->decoder, &batch->records[0]) : nullptr;
 	if (lane->stream.torn)
 		note_incomplete(reader);
 	if (!err)
-		return NULL;
+		return nullptr;
 	batch->count = 0;
 	return lanes_judge(&reader->lanes, lane, err);
 }
@@ -105,10 +105,10 @@ static struct error *read_prologue(struct reader *reader)
 		TRY(error_wrap(stream_peek_type(&lane->stream, &type), "cannot read '%s'", reader->recording.name));
 		if (type != RECORD_ATTR && type != RECORD_FEATURE && type != RECORD_EVENT_TYPE &&
 		    type != RECORD_TRACING_DATA)
-			return NULL;
+			return nullptr;
 		TRY(read_lane(reader, lane));
 		if (lane->ended)
-			return NULL;
+			return nullptr;
 		struct record record = reader->batch.records[0];
 		size_t size = (size_t)record.size + record.payload_size;
 		record.bytes = arena_memdup(&reader->prologue_bytes, record.bytes, size);
@@ -125,7 +125,7 @@ struct error *reader_open(const struct reader_options *options, struct reader **
 	struct recording *recording = &reader->recording;
 	const struct reader *again = options->again;
 	reader->decoder.recording = recording;
-	reader->warned = again != NULL;
+	reader->warned = again != nullptr;
 	TRY(again ? input_reopen(&reader->input, &again->input, &again->recording, &reader->decoder) :
 		    input_open(&reader->input, options, &reader->decoder));
 
@@ -146,7 +146,7 @@ struct error *reader_open(const struct reader_options *options, struct reader **
 	else
 		block_pool_start_pager(&reader->lanes.pool);
 	*ret = TAKE(reader);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *next_as_stored(struct reader *reader)
@@ -160,7 +160,7 @@ static struct error *next_as_stored(struct reader *reader)
 			break;
 		stream_release(&lane->stream);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *next_by_time(struct reader *reader)
@@ -168,7 +168,7 @@ static struct error *next_by_time(struct reader *reader)
 	TRY(sorter_next(reader->sorter, &reader->batch));
 	if (sorter_position(reader->sorter).torn)
 		note_incomplete(reader);
-	return NULL;
+	return nullptr;
 }
 
 static void show_progress(struct reader *reader)
@@ -186,9 +186,9 @@ struct error *reader_next(struct reader *reader, struct record_batch *ret)
 		*ret = (struct record_batch){ reader->prologue.items, reader->prologue.count,
 					      reader->recording.data_offset, reader->input.files.items[0].name, false };
 		reader->prologue.count = 0;
-		return NULL;
+		return nullptr;
 	}
-	*ret = (struct record_batch){ 0 };
+	*ret = (struct record_batch){};
 	do {
 		TRY(reader->sorter ? next_by_time(reader) : next_as_stored(reader));
 		const char *file = reader->input.files.items[MIN(reader->current_lane, reader->lanes.count - 1)].name;
@@ -200,13 +200,13 @@ struct error *reader_next(struct reader *reader, struct record_batch *ret)
 		show_progress(reader);
 	else
 		progress_release(&reader->progress);
-	return NULL;
+	return nullptr;
 }
 
 struct survey {
 	record_visitor *visit;
 	void *context;
-	struct time_span *span; /* or NULL */
+	struct time_span *span; /* or null */
 	uint64_t records_left;
 };
 
@@ -214,7 +214,7 @@ static void survey_stream(struct stream *stream, struct survey *survey)
 {
 	struct stream_batch batch;
 	struct time_span *span = survey->span;
-	CLEANUP(error_freep) struct error *err = NULL;
+	CLEANUP(error_freep) struct error *err = nullptr;
 	stream->skip_compressed = !span;
 	while (survey->records_left && !(err = stream_next(stream, &batch)) && batch.count) {
 		const struct record *first = &batch.records[0];
@@ -234,7 +234,7 @@ static void survey_stream(struct stream *stream, struct survey *survey)
 
 static void survey_files(struct reader *reader, struct survey survey)
 {
-	CLEANUP(block_pool_release) struct block_pool pool = { 0 };
+	CLEANUP(block_pool_release) struct block_pool pool = {};
 	if (survey.records_left == UINT64_MAX)
 		block_pool_start_pager(&pool);
 	for (size_t i = 0; reader->recording.seekable && i < reader->input.files.count; i++) {
@@ -246,11 +246,11 @@ static void survey_files(struct reader *reader, struct survey survey)
 void reader_survey(struct reader *reader, record_visitor *visit, void *context, struct time_span *span_ret)
 {
 	if (span_ret)
-		*span_ret = (struct time_span){ 0 };
+		*span_ret = (struct time_span){};
 	survey_files(reader, (struct survey){ visit, context, span_ret, UINT64_MAX });
 }
 
 void reader_survey_start(struct reader *reader, record_visitor *visit, void *context, size_t count)
 {
-	survey_files(reader, (struct survey){ visit, context, NULL, count });
+	survey_files(reader, (struct survey){ visit, context, nullptr, count });
 }

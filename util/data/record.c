@@ -58,7 +58,7 @@ static const struct record_shape shapes[] = {
 
 const char *record_type_name(uint32_t type)
 {
-	return type < ARRAY_SIZE(shapes) ? shapes[type].name : NULL;
+	return type < ARRAY_SIZE(shapes) ? shapes[type].name : nullptr;
 }
 
 bool record_is_well_formed(const struct record *record)

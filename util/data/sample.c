@@ -16,7 +16,7 @@ static inline void sample_clear(const struct event *event, struct sample *sample
 	sample->period = event->attr.sample_period;
 	sample->pid = sample->tid = sample->cpu = -1;
 	sample->chain_length = sample->counter_count = sample->branch_count = 0;
-	sample->chain = sample->counters = sample->branches = sample->user_regs = sample->user_stack = NULL;
+	sample->chain = sample->counters = sample->branches = sample->user_regs = sample->user_stack = nullptr;
 	sample->user_regs_abi = sample->user_stack_size = sample->user_stack_room = 0;
 }
 
@@ -71,7 +71,7 @@ static const uint8_t *parse_registers(struct cursor *rest, size_t size, uint64_t
 {
 	uint64_t abi = cursor_u64(rest);
 	*abi_ret = abi & ~(uint64_t)REGS_ABI_SIMD;
-	const uint8_t *registers = abi ? cursor_bytes(rest, size) : NULL;
+	const uint8_t *registers = abi ? cursor_bytes(rest, size) : nullptr;
 	if (abi & REGS_ABI_SIMD) {
 		uint64_t vectors = cursor_u64(rest), vector_words = cursor_u64(rest);
 		uint64_t predicates = cursor_u64(rest), predicate_words = cursor_u64(rest);

@@ -10,7 +10,7 @@ enum {
 /* A directory's files are read side by side, so that the oldest records are always among those queued. */
 static struct lane *lane_furthest_behind(struct lanes *lanes)
 {
-	struct lane *behind = NULL;
+	struct lane *behind = nullptr;
 	VEC_FOR_EACH (lane, lanes)
 		if (!lane->ended && (!behind || lane->last_time < behind->last_time))
 			behind = lane;
@@ -27,9 +27,9 @@ static void add_mark(struct scan *scan, const struct record *record, struct bloc
 /* `last_time` is that of the last record in a run. */
 static void add_batch(struct scan *scan, const struct stream_batch *batch, uint64_t *last_time)
 {
-	struct run *open = scan->runs.count ? &scan->runs.items[scan->runs.count - 1] : NULL;
+	struct run *open = scan->runs.count ? &scan->runs.items[scan->runs.count - 1] : nullptr;
 	if (open && open->block != batch->block)
-		open = NULL;
+		open = nullptr;
 	uint64_t previous = *last_time;
 	for (const struct record *record = batch->records; record < batch->records + batch->count; record++) {
 		if (UNLIKELY(!record->time)) {
@@ -61,12 +61,12 @@ static bool is_enough(const struct lanes *lanes, const struct scan *scan, size_t
 void scan_next(struct lanes *lanes, struct scan *scan)
 {
 	scan->runs.count = scan->marks.count = scan->mark_blocks.count = 0;
-	scan->describing_lane = NULL;
+	scan->describing_lane = nullptr;
 	struct stream_batch batch;
 	uint64_t last_time = 0;
 	for (size_t size = 0;;) {
 		struct lane *lane = lane_furthest_behind(lanes);
-		scan->failure = lane ? lanes_read(lanes, lane, &batch) : NULL;
+		scan->failure = lane ? lanes_read(lanes, lane, &batch) : nullptr;
 		scan->is_last = !lane || scan->failure;
 		if (!lane || scan->failure)
 			break;

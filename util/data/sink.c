@@ -34,7 +34,7 @@ static struct error *open_descriptor(struct sink *sink, const struct writer_opti
 		unlink(path);
 		sink->file.fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, OUTPUT_MODE);
 	}
-	return sink->file.fd < 0 ? error_errno(errno, "cannot create '%s'", path) : NULL;
+	return sink->file.fd < 0 ? error_errno(errno, "cannot create '%s'", path) : nullptr;
 }
 
 static bool is_input(const struct sink *sink, int directory, const char *path, int flags)
@@ -58,7 +58,7 @@ struct error *sink_open(struct sink *sink, const struct writer_options *options)
 		return error_new(ERROR_UNSUPPORTED, "will not write a recording over its own input");
 	if (isatty(sink->file.fd))
 		return error_new(ERROR_UNSUPPORTED, "will not write a recording to a terminal; name a file with -o");
-	return NULL;
+	return nullptr;
 }
 
 void sink_release(struct sink *sink)
@@ -114,7 +114,7 @@ struct error *sink_flush(struct sink *sink)
 	drain(sink);
 	if (sink->failure == EPIPE)
 		return error_new(ERROR_FINISHED, "the reader of '%s' went away", sink->name);
-	return sink->failure ? error_errno(sink->failure, "cannot write '%s'", sink->name) : NULL;
+	return sink->failure ? error_errno(sink->failure, "cannot write '%s'", sink->name) : nullptr;
 }
 
 static struct error *keep_earlier_file(const struct sink *sink)
@@ -126,14 +126,14 @@ static struct error *keep_earlier_file(const struct sink *sink)
 	CLEANUP(freep) char *older_path = xasprintf("%s.old", old_path);
 	if (rename(sink->name, older_path) && errno != ENOENT)
 		return error_errno(errno, "cannot rename '%s' to '%s'", sink->name, older_path);
-	return NULL;
+	return nullptr;
 }
 
 struct error *sink_commit(struct sink *sink)
 {
 	TRY(sink_flush(sink));
 	if (!sink->file.path)
-		return NULL;
+		return nullptr;
 	if (sink->modified.tv_sec)
 		futimens(sink->file.fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, sink->modified });
 	if (sink->keep_old)

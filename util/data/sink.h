@@ -17,7 +17,7 @@ struct sink {
 };
 
 /* Release it whatever the result. */
-MUST_CHECK struct error *sink_open(struct sink *sink, const struct writer_options *options);
+[[nodiscard]] struct error *sink_open(struct sink *sink, const struct writer_options *options);
 void sink_release(struct sink *sink);
 
 void sink_append(struct sink *sink, const void *bytes, size_t size);
@@ -28,7 +28,7 @@ void sink_overwrite(struct sink *sink, uint64_t offset, const void *bytes, size_
 /* After a failed write to a file: forgets the failure, and all from `size` on, to append anew from there. */
 void sink_rewind(struct sink *sink, uint64_t size);
 
-MUST_CHECK struct error *sink_flush(struct sink *sink);
+[[nodiscard]] struct error *sink_flush(struct sink *sink);
 
 /* Flushes, and gives an atomic output its name. */
-MUST_CHECK struct error *sink_commit(struct sink *sink);
+[[nodiscard]] struct error *sink_commit(struct sink *sink);

@@ -87,7 +87,7 @@ static void move_to_next_scan(struct sorter *sorter)
 	sorter->block_memory = sorter->lanes->pool.allocated_bytes + 1;
 
 	/* Whichever thread has time to spare gives pages back. */
-	struct block *retired = is_ahead_of_scanner ? block_pool_take_retired(&sorter->lanes->pool) : NULL;
+	struct block *retired = is_ahead_of_scanner ? block_pool_take_retired(&sorter->lanes->pool) : nullptr;
 	/* A thread that waited on a pipe could not be joined. */
 	sorter->scanning = sorter->next_is_started =
 		!sorter->present.is_last && !sorter->present.describing_lane && sorter->decoder->recording->seekable;
@@ -107,7 +107,7 @@ static struct error *queue_runs(struct sorter *sorter, size_t end)
 					 sorter->decoder->recording->name, MAX_QUEUED_BYTES >> 20);
 		queue_add(&sorter->queue, *run);
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* Gives out the marks up to the next end of a round, and sets the limit for that. */
@@ -128,12 +128,12 @@ static struct error *take_marks(struct sorter *sorter, struct stream_batch *batc
 			break;
 		}
 		sorter->marks_given++;
-		struct error *err = describes ? decoder_apply(sorter->decoder, &mark->record) : NULL;
+		struct error *err = describes ? decoder_apply(sorter->decoder, &mark->record) : nullptr;
 		if (err)
 			return lanes_judge(sorter->lanes, scan->describing_lane, err);
 		batch->records[batch->count++] = mark->record;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool relieve_queue(struct sorter *sorter)
@@ -174,5 +174,5 @@ struct error *sorter_next(struct sorter *sorter, struct stream_batch *ret)
 		if (!relieve_queue(sorter))
 			move_to_next_scan(sorter);
 	}
-	return NULL;
+	return nullptr;
 }

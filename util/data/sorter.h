@@ -13,6 +13,6 @@ struct sorter *sorter_new(struct lanes *lanes, struct decoder *decoder);
 void sorter_free(struct sorter *sorter);
 
 /* The next records, valid until the next call; none at the end. Sets only the batch's records and count. */
-MUST_CHECK struct error *sorter_next(struct sorter *sorter, struct stream_batch *ret);
+[[nodiscard]] struct error *sorter_next(struct sorter *sorter, struct stream_batch *ret);
 
 struct lanes_position sorter_position(const struct sorter *sorter);

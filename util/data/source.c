@@ -46,7 +46,7 @@ void source_release(struct source *source)
 		block_pool_settle(source->pool);
 	mapped_file_release(&source->file);
 	ZSTD_freeDStream(TAKE(source->zstd));
-	source->pos = source->end = NULL;
+	source->pos = source->end = nullptr;
 }
 
 static void fill_mapped(struct source *source, size_t size)
@@ -100,7 +100,7 @@ static struct error *decompress(struct source *source, size_t *got_ret)
 	if (source->end_offset > FREE_EXPANSION + MAX_EXPANSION_RATIO * source->compressed_total)
 		return error_new(ERROR_LIMIT, "its compressed data expands more than %d times", MAX_EXPANSION_RATIO);
 	*got_ret = output.pos;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *read_more(struct source *source, size_t *got_ret)
@@ -113,7 +113,7 @@ static struct error *read_more(struct source *source, size_t *got_ret)
 	if (got < 0)
 		return error_errno(errno, "the system could not read it");
 	*got_ret = (size_t)got;
-	return NULL;
+	return nullptr;
 }
 
 struct error *source_fill(struct source *source, size_t size)
@@ -121,7 +121,7 @@ struct error *source_fill(struct source *source, size_t size)
 	if (source->kind == SOURCE_MAPPED) {
 		if (source_available(source) < size)
 			fill_mapped(source, size);
-		return NULL;
+		return nullptr;
 	}
 	for (size_t got = 1; got && source_available(source) < size;) {
 		if (!room_left(source))
@@ -130,5 +130,5 @@ struct error *source_fill(struct source *source, size_t size)
 		source->end += got;
 		source->end_offset += got;
 	}
-	return NULL;
+	return nullptr;
 }

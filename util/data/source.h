@@ -43,4 +43,4 @@ static inline uint64_t source_offset(const struct source *source)
 }
 
 /* Widens the window to `size` bytes or more, or to all that is left. The window may move to another block. */
-MUST_CHECK struct error *source_fill(struct source *source, size_t size);
+[[nodiscard]] struct error *source_fill(struct source *source, size_t size);

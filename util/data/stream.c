@@ -55,26 +55,26 @@ static struct error *fill(struct stream *stream, struct source *source, size_t s
 	return err;
 }
 
-/* Takes the next record whatever it needs: more bytes, swapping, a payload. Leaves `bytes` NULL if it is not whole. */
+/* Takes the next record whatever it needs: more bytes, swapping, a payload. Leaves `bytes` null if it is not whole. */
 static struct error *take_any_record(struct stream *stream, struct source *source, struct record *ret)
 {
-	*ret = (struct record){ 0 };
+	*ret = (struct record){};
 	TRY(fill(stream, source, RECORD_HEADER_SIZE));
 	if (source_available(source) < RECORD_HEADER_SIZE)
-		return NULL;
+		return nullptr;
 	struct record record = peek_record(stream, source->pos);
 	if (record.size < RECORD_HEADER_SIZE)
 		return damage(stream, &record, "is shorter than its own header");
 	TRY(fill(stream, source, record.size));
 	if (source_available(source) < record.size)
-		return NULL;
+		return nullptr;
 	record.bytes = source->pos;
 	uint64_t payload_size = peek_payload_size(stream, &record);
 	if (payload_size > MAX_PAYLOAD_SIZE)
 		return damage(stream, &record, "claims more than 1 GB of data");
 	TRY(fill(stream, source, record.size + payload_size));
 	if (source_available(source) < record.size + payload_size)
-		return NULL;
+		return nullptr;
 
 	if (stream->decoder->recording->swapped)
 		swap_record(stream->decoder, source->pos);
@@ -90,7 +90,7 @@ static struct error *take_any_record(struct stream *stream, struct source *sourc
 		return damage(stream, &record, "claims more data than it holds");
 	source->pos += record.size + payload_size;
 	*ret = record;
-	return NULL;
+	return nullptr;
 }
 
 /* The hot loop: sound kernel records that lie whole in the window. Anything else is left for take_any_record(). */
@@ -127,13 +127,13 @@ struct error *stream_next(struct stream *stream, struct stream_batch *ret)
 	ret->count = 0;
 	if (stream->decompressing) {
 		TRY(take_any_record(stream, &stream->inner, first));
-		stream->decompressing = first->bytes != NULL;
+		stream->decompressing = first->bytes != nullptr;
 	}
 	if (!stream->decompressing)
 		TRY(take_any_record(stream, &stream->outer, first));
 	if (!first->bytes) {
 		stream->torn = source_available(&stream->outer) || source_available(&stream->inner);
-		return NULL;
+		return nullptr;
 	}
 
 	struct source *source = stream->decompressing ? &stream->inner : &stream->outer;
@@ -145,7 +145,7 @@ struct error *stream_next(struct stream *stream, struct stream_batch *ret)
 		start_decompressing(stream, first, ret->offset);
 	if (!record_is_from_tool(first) && !stream->decoder->recording->swapped)
 		take_plain_records(stream->decoder, source, ret);
-	return NULL;
+	return nullptr;
 }
 
 struct error *stream_peek_type(struct stream *stream, uint32_t *ret)
@@ -153,5 +153,5 @@ struct error *stream_peek_type(struct stream *stream, uint32_t *ret)
 	TRY(source_fill(&stream->outer, RECORD_HEADER_SIZE));
 	bool whole = source_available(&stream->outer) >= RECORD_HEADER_SIZE;
 	*ret = whole ? peek_record(stream, stream->outer.pos).type : 0;
-	return NULL;
+	return nullptr;
 }

@@ -44,7 +44,7 @@ struct stream stream_over(struct source source, const struct decoder *decoder, c
 void stream_release(struct stream *stream);
 
 /* No records means the end. After an error the stream must not be read again. */
-MUST_CHECK struct error *stream_next(struct stream *stream, struct stream_batch *ret);
+[[nodiscard]] struct error *stream_next(struct stream *stream, struct stream_batch *ret);
 
 /* The type of the next record outside compression; 0 at the end. */
-MUST_CHECK struct error *stream_peek_type(struct stream *stream, uint32_t *ret);
+[[nodiscard]] struct error *stream_peek_type(struct stream *stream, uint32_t *ret);

@@ -45,7 +45,7 @@ struct error *writer_open(const struct writer_options *options, struct writer **
 	if (writer->compression_level && !(writer->zstd = ZSTD_createCCtx()))
 		return error_errno(ENOMEM, "cannot compress '%s'", options->path);
 	*ret = TAKE(writer);
-	return NULL;
+	return nullptr;
 }
 
 void writer_free(struct writer *writer)
@@ -143,7 +143,7 @@ static struct error *send_attrs(struct writer *writer)
 {
 	for (; writer->described_events < writer->events->count; writer->described_events++) {
 		const struct event *event = &writer->events->items[writer->described_events];
-		CLEANUP(outbuf_release) struct outbuf body = { 0 };
+		CLEANUP(outbuf_release) struct outbuf body = {};
 		describe_attr(&body, event, describe_attr_size(event, 1));
 		/* Records of a lone event are never looked up by their ids. */
 		size_t room = (RECORD_MAX_SIZE - RECORD_HEADER_SIZE - body.size) / sizeof(uint64_t);
@@ -157,7 +157,7 @@ static struct error *send_attrs(struct writer *writer)
 		append_header(writer, RECORD_ATTR, 0, body.size);
 		sink_append(&writer->sink, body.data, body.size);
 	}
-	return NULL;
+	return nullptr;
 }
 
 void writer_copy(struct writer *writer, const struct record *record)
@@ -209,7 +209,7 @@ static void gather_features(const struct writer *writer, struct features *ret)
 		features_set(ret, FEATURE_COMPRESSED, body, sizeof(body));
 	}
 	if (writer->aux_records.count) {
-		CLEANUP(outbuf_release) struct outbuf body = { 0 };
+		CLEANUP(outbuf_release) struct outbuf body = {};
 		uint64_t count = writer->aux_records.count;
 		outbuf_write(&body, &count, sizeof(count));
 		outbuf_write(&body, writer->aux_records.items, count * sizeof(struct file_section));
@@ -237,7 +237,7 @@ static struct error *begin_pipe(struct writer *writer)
 	struct pipe_header header = { FILE_MAGIC, sizeof(header) };
 	sink_append(&writer->sink, &header, sizeof(header));
 	TRY(send_attrs(writer));
-	CLEANUP(features_release) struct features features = { 0 };
+	CLEANUP(features_release) struct features features = {};
 	gather_features(writer, &features);
 	for (uint64_t feature = 0; feature < FEATURE_LIMIT; feature++) {
 		const struct feature_body *body = &features.bodies[feature];
@@ -249,7 +249,7 @@ static struct error *begin_pipe(struct writer *writer)
 		sink_append(&writer->sink, &feature, sizeof(feature));
 		sink_append(&writer->sink, body->bytes, body->size);
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* Lays out the ids and then the attrs for the file offset `offset`, and points the header at them. */
@@ -274,7 +274,7 @@ static void begin_file(struct writer *writer)
 {
 	struct file_header *header = &writer->header;
 	*header = (struct file_header){ .magic = FILE_MAGIC, .size = sizeof(*header) };
-	CLEANUP(outbuf_release) struct outbuf events = { 0 };
+	CLEANUP(outbuf_release) struct outbuf events = {};
 	lay_out_events(writer, sizeof(*header), &events);
 	header->data.offset = sizeof(*header) + events.size;
 	sink_append(&writer->sink, header, sizeof(*header));
@@ -315,12 +315,12 @@ struct error *writer_flush(struct writer *writer)
 		writer->older_boundary = writer->newer_boundary;
 		writer->newer_boundary = writer->sink.size;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void append_features(struct writer *writer)
 {
-	CLEANUP(features_release) struct features features = { 0 };
+	CLEANUP(features_release) struct features features = {};
 	gather_features(writer, &features);
 	struct file_section section = { .offset = writer->sink.size };
 	for (unsigned feature = 0; feature < FEATURE_LIMIT; feature++)
@@ -346,13 +346,13 @@ static struct error *finish_file(struct writer *writer)
 	header->data.size = writer->sink.size - header->data.offset;
 	append_features(writer);
 	if (writer->described_events < writer->events->count) {
-		CLEANUP(outbuf_release) struct outbuf events = { 0 };
+		CLEANUP(outbuf_release) struct outbuf events = {};
 		lay_out_events(writer, writer->sink.size, &events);
 		sink_append(&writer->sink, events.data, events.size);
 	}
 	TRY(sink_flush(&writer->sink));
 	sink_overwrite(&writer->sink, 0, header, sizeof(*header));
-	return NULL;
+	return nullptr;
 }
 
 /* The end of the last whole record within the file's first `limit` bytes. */
@@ -385,7 +385,7 @@ static void finish_full_file(struct writer *writer)
 struct error *writer_finish(struct writer *writer)
 {
 	compress_waiting(writer);
-	struct error *err = writer_is_pipe(writer) ? NULL : finish_file(writer);
+	struct error *err = writer_is_pipe(writer) ? nullptr : finish_file(writer);
 	if (err) {
 		finish_full_file(writer);
 		return err;

@@ -31,7 +31,7 @@ struct build_id build_id_for_perf(const struct build_id *id)
 
 struct build_id_text build_id_format(const struct build_id *id)
 {
-	struct build_id_text hex = { 0 };
+	struct build_id_text hex = {};
 	for (size_t i = 0; i < id->size; i++) {
 		hex.text[2 * i] = HEX_DIGITS[id->bytes[i] >> 4];
 		hex.text[2 * i + 1] = HEX_DIGITS[id->bytes[i] & 0xf];
@@ -94,11 +94,11 @@ bool build_id_from_notes(const void *notes, size_t size, struct build_id *ret)
 
 static struct error *read_notes_file(const char *path, struct build_id *ret)
 {
-	CLEANUP(outbuf_release) struct outbuf notes = { 0 };
+	CLEANUP(outbuf_release) struct outbuf notes = {};
 	TRY(file_read_all(path, &notes));
 	if (!build_id_from_notes(notes.data, notes.size, ret))
 		return error_new(ERROR_NOT_FOUND, "no build id in '%s'", path);
-	return NULL;
+	return nullptr;
 }
 
 struct error *build_id_of_kernel(struct build_id *ret)

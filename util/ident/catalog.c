@@ -243,7 +243,7 @@ static uint32_t intern_mapping(struct catalog *catalog, const struct record *rec
 				  .low_vdso = kind == BINARY_VDSO && mapping->start <= UINT32_MAX };
 	if (record->type == RECORD_MMAP2 && kind != BINARY_OTHER)
 		memcpy(key.identity, record->bytes + MMAP2_IDENTITY_OFFSET, sizeof(key.identity));
-	struct file_claim binding = { 0 };
+	struct file_claim binding = {};
 	if (UNLIKELY(catalog->testimony.has_bindings))
 		binding = testimony_binding(&catalog->testimony, record);
 	key.bound_number = binding.number;
@@ -337,7 +337,7 @@ static void refresh_jit(const struct catalog *catalog, struct identity *identity
 		life.last = identity->process_end - 1;
 	for (enum jit_format format = JIT_MAP; format <= JIT_DUMP; format++) {
 		const struct jit_account *account = testimony_jit(&catalog->testimony, identity->pid, format, life);
-		identity->jit[format] = account ? account->capture : (struct jit_capture){ 0 };
+		identity->jit[format] = account ? account->capture : (struct jit_capture){};
 		if (account)
 			identity->inner_pid = account->inner_pid;
 	}
@@ -352,7 +352,7 @@ static const struct build_id *find_late_id(const struct catalog *catalog, const 
 		name = "[vdso32]";
 	/* Where the recorder told files apart, an id by path may be that of another. */
 	if (identity->kind == BINARY_FILE && binary->claim.number)
-		return NULL;
+		return nullptr;
 	return testimony_late_id(&catalog->testimony, name, identity->guest);
 }
 
@@ -375,7 +375,7 @@ static void refresh_file(const struct catalog *catalog, struct binary *binary)
 			identity->id = *read_id;
 	}
 	identity->id_source = identity->id.size ? ID_MAPPED : ID_NONE;
-	const struct build_id *late = identity->id.size ? NULL : find_late_id(catalog, binary);
+	const struct build_id *late = identity->id.size ? nullptr : find_late_id(catalog, binary);
 	if (late) {
 		identity->id = *late;
 		identity->id_source = ID_LATE;
@@ -403,11 +403,11 @@ struct wants {
 static struct wants still_wanted(const struct catalog *catalog, const struct identity *identity)
 {
 	if (identity->kind == BINARY_KSYMBOL || identity->kind == BINARY_OTHER)
-		return (struct wants){ 0 };
+		return (struct wants){};
 	/* perf records no id for the vdso, which is then known by its kernel; `perf inject` gives one before any hit.
 	 */
 	if (identity->kind == BINARY_VDSO && !catalog->testimony.origin.by_idperf)
-		return (struct wants){ 0 };
+		return (struct wants){};
 	struct wants wants = { identity->id_source == ID_NONE, identity->id_source != ID_MAPPED };
 	if (catalog->testimony.origin.by_idperf) {
 		if (identity->kind == BINARY_FILE)
@@ -451,7 +451,7 @@ static void survey_if_needed(struct catalog *catalog, const struct identity *ide
 {
 	struct wants wants = still_wanted(catalog, identity);
 	if (catalog->recording->seekable && (wants.notes || wants.span)) {
-		reader_survey(catalog->reader, take_record, catalog, wants.span ? &catalog->span : NULL);
+		reader_survey(catalog->reader, take_record, catalog, wants.span ? &catalog->span : nullptr);
 		catalog->span_known |= wants.span;
 		catalog->all_notes_read = true;
 	}

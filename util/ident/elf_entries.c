@@ -6,7 +6,7 @@ struct symbol_section elf_file_symbols(const struct elf_file *file, const struct
 	if (!elf_file_bytes(file, section).pos)
 		return table;
 	struct cursor names = elf_file_bytes(file, elf_file_section_numbered(file, section->header.sh_link));
-	Elf_Data *data = elf_getdata(elf_getscn(file->elf, (size_t)(section - file->sections.items)), NULL);
+	Elf_Data *data = elf_getdata(elf_getscn(file->elf, (size_t)(section - file->sections.items)), nullptr);
 	if (!data || data->d_type != ELF_T_SYM || !ends_with_string(names))
 		return table;
 	table.symbols = data->d_buf;

@@ -26,8 +26,8 @@ static void start_libelf(void)
 static struct cursor section_names(Elf *elf)
 {
 	size_t number;
-	Elf_Data *data = elf_getshdrstrndx(elf, &number) ? NULL : elf_rawdata(elf_getscn(elf, number), NULL);
-	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ 0 };
+	Elf_Data *data = elf_getshdrstrndx(elf, &number) ? nullptr : elf_rawdata(elf_getscn(elf, number), nullptr);
+	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){};
 }
 
 static const char *name_at(struct cursor names, uint64_t offset)
@@ -45,7 +45,7 @@ static bool read_headers(struct elf_file *file)
 	file->swap = (file->header.e_ident[EI_DATA] == ELFDATA2MSB) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 	struct cursor names = section_names(file->elf);
 	GElf_Shdr header;
-	for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle)) && gelf_getshdr(handle, &header);) {
+	for (Elf_Scn *handle = nullptr; (handle = elf_nextscn(file->elf, handle)) && gelf_getshdr(handle, &header);) {
 		if (!file->sections.count)
 			VEC_PUSH(&file->sections, { .name = "" });
 		bool placed = file->header.e_type != ET_REL && (header.sh_flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC;
@@ -57,14 +57,14 @@ static bool read_headers(struct elf_file *file)
 struct error *elf_file_init(struct elf_file *file, int fd)
 {
 	*file = (struct elf_file){ .fd = fd };
-	char magic[SELFMAG] = { 0 };
+	char magic[SELFMAG] = {};
 	if (fd_read_at(fd, magic, sizeof(magic), 0) < 0)
 		return error_errno(errno, "cannot read it");
 	start_libelf();
 	if (memcmp(magic, ELFMAG, SELFMAG) == 0)
-		file->elf = elf_begin(fd, ELF_C_READ, NULL);
+		file->elf = elf_begin(fd, ELF_C_READ, nullptr);
 	if (read_headers(file))
-		return NULL;
+		return nullptr;
 	elf_file_release(file);
 	return error_new(ERROR_UNSUPPORTED, "not an ELF file");
 }
@@ -72,7 +72,7 @@ struct error *elf_file_init(struct elf_file *file, int fd)
 static struct error *read_in_memory(struct elf_file *file, const char *path)
 {
 	bool is_elf = elf_kind(file->elf) == ELF_K_ELF;
-	file->bytes = is_elf ? (const uint8_t *)elf_rawfile(file->elf, &file->size) : NULL;
+	file->bytes = is_elf ? (const uint8_t *)elf_rawfile(file->elf, &file->size) : nullptr;
 	if (!file->bytes || !read_headers(file)) {
 		elf_file_release(file);
 		return error_new(ERROR_CORRUPT, "cannot read '%s': %s", path,
@@ -80,13 +80,13 @@ static struct error *read_in_memory(struct elf_file *file, const char *path)
 	}
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	elf_file_index_placed(file);
-	return NULL;
+	return nullptr;
 }
 
 struct error *elf_file_map(struct elf_file *file, int fd, const char *path)
 {
 	start_libelf();
-	*file = (struct elf_file){ .fd = -1, .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL) };
+	*file = (struct elf_file){ .fd = -1, .elf = elf_begin(fd, ELF_C_READ_MMAP, nullptr) };
 	return read_in_memory(file, path);
 }
 
@@ -127,7 +127,7 @@ static bool search_notes(const struct elf_file *file, uint64_t offset, uint64_t 
 
 struct build_id elf_file_build_id(const struct elf_file *file)
 {
-	struct build_id id = { 0 };
+	struct build_id id = {};
 	unsigned areas = 0;
 	GElf_Phdr segment;
 	for (int index = 0; elf_file_next_segment(file, PT_NOTE, &index, &segment);)
@@ -160,7 +160,7 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 	VEC_FOR_EACH (section, &file->sections)
 		if (text_equal(section->name, name) && has_bytes(file, section))
 			return section;
-	return NULL;
+	return nullptr;
 }
 
 const struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type)
@@ -168,13 +168,13 @@ const struct elf_section *elf_file_section_of_type(const struct elf_file *file, 
 	VEC_FOR_EACH (section, &file->sections)
 		if (section->header.sh_type == type && has_bytes(file, section))
 			return section;
-	return NULL;
+	return nullptr;
 }
 
 const struct elf_section *elf_file_section_numbered(const struct elf_file *file, size_t number)
 {
 	bool exists = number < file->sections.count && has_bytes(file, &file->sections.items[number]);
-	return exists ? &file->sections.items[number] : NULL;
+	return exists ? &file->sections.items[number] : nullptr;
 }
 
 void elf_file_index_placed(struct elf_file *file)
@@ -190,12 +190,13 @@ void elf_file_index_placed(struct elf_file *file)
 const struct elf_section *elf_file_section_at(const struct elf_file *file, uint64_t address)
 {
 	const struct range *range = range_map_find(&file->placed, address);
-	return range ? &file->sections.items[range->value] : NULL;
+	return range ? &file->sections.items[range->value] : nullptr;
 }
 
 static struct cursor bytes_of(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
-	struct cursor cursor = cursor_over(size && is_inside(file, offset, size) ? file->bytes + offset : NULL, size);
+	struct cursor cursor =
+		cursor_over(size && is_inside(file, offset, size) ? file->bytes + offset : nullptr, size);
 	cursor.swap = file->swap;
 	return cursor;
 }
@@ -246,7 +247,7 @@ const char *elf_parse_supplement_link(const struct elf_section *section, struct 
 	const char *name = cursor_string(&bytes);
 	uint64_t size = standard ? cursor_uleb(&bytes) : cursor_left(&bytes);
 	const uint8_t *id = cursor_bytes(&bytes, size);
-	*id_ret = (struct build_id){ 0 };
+	*id_ret = (struct build_id){};
 	if (id && size <= BUILD_ID_MAX_SIZE) {
 		id_ret->size = (uint8_t)size;
 		memcpy(id_ret->bytes, id, size);

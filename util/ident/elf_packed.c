@@ -7,8 +7,8 @@
 #include <lzma.h>
 #include <zstd.h>
 
-#define MAX_SIZE (UINT64_C(4) << 30)
-#define MAX_XZ_SIZE (UINT64_C(256) << 20)
+constexpr uint64_t MAX_SIZE = UINT64_C(4) << 30;
+constexpr uint64_t MAX_XZ_SIZE = UINT64_C(256) << 20;
 
 enum {
 	USUAL_XZ_RATIO = 8,
@@ -38,12 +38,11 @@ struct error *elf_file_unpack_xz(const struct elf_file *file, const struct elf_s
 		room = MIN(room, MAX_XZ_SIZE);
 		CLEANUP(freep) uint8_t *bytes = xmalloc(room);
 		*size_ret = 0;
-		lzma_ret result =
-			lzma_stream_buffer_decode(&(uint64_t){ MAX_XZ_SIZE }, 0, NULL, stored.pos, &(size_t){ 0 },
-						  cursor_left(&stored), bytes, size_ret, room);
+		lzma_ret result = lzma_stream_buffer_decode(&(uint64_t){ MAX_XZ_SIZE }, 0, nullptr, stored.pos,
+							    &(size_t){}, cursor_left(&stored), bytes, size_ret, room);
 		if (result == LZMA_OK) {
 			*bytes_ret = TAKE(bytes);
-			return NULL;
+			return nullptr;
 		}
 		if (result != LZMA_BUF_ERROR)
 			return error_new(ERROR_CORRUPT, "its compressed data is damaged");
@@ -61,7 +60,7 @@ static struct packed_bytes read_header(const struct elf_file *file, const struct
 {
 	static const char gnu_magic[] = "ZLIB";
 	struct cursor stored = elf_file_bytes(file, section);
-	struct packed_bytes packed = { 0 };
+	struct packed_bytes packed = {};
 	if (section->header.sh_flags & SHF_COMPRESSED) {
 		packed.compression = cursor_u32(&stored);
 		cursor_bytes(&stored, file->is_64_bit ? sizeof(uint32_t) : 0); /* reserved */
@@ -86,21 +85,21 @@ static bool inflate_into(const struct packed_bytes *packed, uint8_t *into)
 		return ZSTD_decompress(into, size, packed->bytes, packed->size) == size;
 	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
 	bool inflated = decompressor && libdeflate_zlib_decompress(decompressor, packed->bytes, packed->size, into,
-								   size, NULL) == LIBDEFLATE_SUCCESS;
+								   size, nullptr) == LIBDEFLATE_SUCCESS;
 	libdeflate_free_decompressor(decompressor);
 	return inflated;
 }
 
-/* NULL unless the bytes inflate to exactly the size claimed, and that is credible. */
+/* Null unless the bytes inflate to exactly the size claimed, and that is credible. */
 static uint8_t *inflate_whole(const struct packed_bytes *packed)
 {
 	if (!packed->inflated_size || packed->inflated_size / MAX_COMPRESSION_RATIO > packed->size)
-		return NULL;
+		return nullptr;
 	uint8_t *inflated = try_malloc(packed->inflated_size);
 	if (inflated && inflate_into(packed, inflated))
 		return inflated;
 	free(inflated);
-	return NULL;
+	return nullptr;
 }
 
 struct error *elf_file_unpack(const struct elf_file *file, const struct elf_section *section, uint8_t **bytes_ret,
@@ -115,5 +114,5 @@ struct error *elf_file_unpack(const struct elf_file *file, const struct elf_sect
 	*bytes_ret = inflate_whole(&packed);
 	if (!*bytes_ret)
 		return error_new(ERROR_CORRUPT, "it is damaged, or too large at %zu bytes", *size_ret);
-	return NULL;
+	return nullptr;
 }

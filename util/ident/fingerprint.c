@@ -66,7 +66,7 @@ static void hash_code(struct code_hasher *code, const uint8_t *chunk, uint64_t o
 	}
 }
 
-/* `code` may be NULL. */
+/* `code` may be null. */
 static struct error *hash_file(int fd, struct code_hasher *code, struct hash128 *ret, uint64_t *size_ret)
 {
 	CLEANUP(freep) uint8_t *chunk = xmalloc(CHUNK_SIZE);
@@ -84,21 +84,21 @@ static struct error *hash_file(int fd, struct code_hasher *code, struct hash128 
 	}
 	*ret = digest(&state);
 	*size_ret = offset;
-	return NULL;
+	return nullptr;
 }
 
 struct error *content_hash_compute(int fd, struct hash128 *ret)
 {
 	uint64_t size;
-	return hash_file(fd, NULL, ret, &size);
+	return hash_file(fd, nullptr, ret, &size);
 }
 
 struct error *elf_read_build_id(int fd, struct build_id *ret)
 {
-	CLEANUP(elf_file_release) struct elf_file file = { 0 };
+	CLEANUP(elf_file_release) struct elf_file file = {};
 	TRY(elf_file_init(&file, fd));
 	*ret = elf_file_build_id(&file);
-	return NULL;
+	return nullptr;
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -127,11 +127,11 @@ static void list_code(const struct elf_file *file, struct code_hasher *code)
 
 struct error *fingerprint_compute(int fd, struct fingerprint *ret)
 {
-	CLEANUP(elf_file_release) struct elf_file file = { 0 };
+	CLEANUP(elf_file_release) struct elf_file file = {};
 	TRY(elf_file_init(&file, fd));
 	*ret = (struct fingerprint){ .id = elf_file_build_id(&file) };
 
-	struct code_hasher code = { 0 };
+	struct code_hasher code = {};
 	XXH3_128bits_reset(&code.state);
 	list_code(&file, &code);
 	struct error *err = hash_file(fd, &code, &ret->content, &ret->size);

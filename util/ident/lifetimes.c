@@ -28,7 +28,7 @@ struct life_end lifetimes_end_of(const struct lifetimes *lifetimes, int32_t pid,
 {
 	const struct life_event *events = lifetimes->events.items;
 	size_t last = KEYED_RANK(&lifetimes->events, (uint32_t)pid), first = last;
-	struct life_end end = { 0 };
+	struct life_end end = {};
 	while (first && events[first - 1].pid == (uint32_t)pid) {
 		const struct life_event *event = &events[--first];
 		if (!event->is_exit && event->time > start)

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <limits.h>
 
-#define NOTE_UPDATE_KIND UINT64_C(0x42494453) /* far from the kinds of EVENT_UPDATE that perf has */
+constexpr uint64_t NOTE_UPDATE_KIND = 0x42494453; /* far from the kinds of EVENT_UPDATE that perf has */
 #define NOTE_MAGIC "idperf\0\1" /* its last byte is the version */
 
 enum {
@@ -14,7 +14,7 @@ enum {
 
 /* One description of the layout serves both directions. Fields are little-endian whoever wrote the file. */
 struct codec {
-	uint8_t *out; /* NULL when decoding */
+	uint8_t *out; /* Null when decoding */
 	struct cursor in;
 };
 
@@ -36,7 +36,7 @@ static uint64_t code_word(struct codec *codec, uint64_t value)
 	return le64toh(little);
 }
 
-#define CODE(codec, field) ((field) = (__typeof__(field))code_word(codec, (uint64_t)(field)))
+#define CODE(codec, field) ((field) = (typeof(field))code_word(codec, (uint64_t)(field)))
 
 static void code_string(struct codec *codec, const char **text, size_t max_length)
 {

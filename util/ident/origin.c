@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 /* 73 years, which is far from overflow. */
-#define MAX_TIME_NS (INT64_MAX / 4)
+constexpr int64_t MAX_TIME_NS = INT64_MAX / 4;
 /* How far perf's clock may be from CLOCK_MONOTONIC at boot. */
-#define CLOCK_SLACK_NS (5 * (int64_t)NS_PER_SECOND)
+constexpr int64_t CLOCK_SLACK_NS = 5 * (int64_t)NS_PER_SECOND;
 /* A file's times lag the wall clock by up to a timer tick. */
-#define TICK_NS ((int64_t)NS_PER_SECOND / 100)
-#define DAY_NS (86400 * (int64_t)NS_PER_SECOND)
+constexpr int64_t TICK_NS = (int64_t)NS_PER_SECOND / 100;
+constexpr int64_t DAY_NS = 86400 * (int64_t)NS_PER_SECOND;
 
 enum {
 	DRIFT_DIVISOR = 10000, /* clocks drift apart by less than 100 parts in a million */
@@ -24,7 +24,7 @@ enum {
 
 struct boot_id boot_id_current(void)
 {
-	struct boot_id boot = { 0 };
+	struct boot_id boot = {};
 	CLEANUP(freep) char *text = file_read_text("/proc/sys/kernel/random/boot_id");
 	if (!text)
 		return boot;
@@ -42,7 +42,7 @@ struct boot_id boot_id_current(void)
 uint64_t kallsyms_early_address(int fd, const char *symbol)
 {
 	CLEANUP(freep) char *ending = xasprintf(" %s\n", symbol);
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	CLEANUP(outbuf_release) struct outbuf text = {};
 	while (text.size < EARLY_KALLSYMS_BYTES) {
 		size_t searched = text.size - MIN(text.size, strlen(ending));
 		ssize_t got = fd_read_at(fd, outbuf_reserve(&text, READ_SIZE), READ_SIZE, text.size);
@@ -53,7 +53,7 @@ uint64_t kallsyms_early_address(int fd, const char *symbol)
 		const char *found = strstr(start + searched, ending);
 		if (found) {
 			const char *newline = memrchr(start, '\n', (size_t)(found - start));
-			return strtoull(newline ?: start, NULL, 16);
+			return strtoull(newline ?: start, nullptr, 16);
 		}
 	}
 	return 0;
@@ -66,7 +66,7 @@ static int64_t bounded(uint64_t time)
 
 static bool is_set(const struct boot_id *boot)
 {
-	return memcmp(boot, &(struct boot_id){ 0 }, sizeof(*boot)) != 0;
+	return memcmp(boot, &(struct boot_id){}, sizeof(*boot)) != 0;
 }
 
 static bool differs(const char *recorded, const char *actual)
@@ -77,9 +77,9 @@ static bool differs(const char *recorded, const char *actual)
 /* perf takes the description from this line, with runs of blanks made single. */
 static bool processor_differs(const char *recorded)
 {
-	char text[READ_SIZE] = { 0 };
+	char text[READ_SIZE] = {};
 	CLEANUP(fd_closep) int fd = recorded ? open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC) : -1;
-	const char *line = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "model name\t:") : NULL;
+	const char *line = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "model name\t:") : nullptr;
 	if (!line)
 		return false;
 	for (const char *actual = strchr(line, ':') + 1;; actual++, recorded++) {
@@ -121,7 +121,7 @@ static bool bound_by_reference(const struct recording *recording, const struct o
 
 static bool kernel_differs(const struct origin_evidence *evidence, bool check_address)
 {
-	struct build_id running = { 0 };
+	struct build_id running = {};
 	if (evidence->kernel_id.size)
 		error_free(build_id_of_kernel(&running));
 	if (running.size && !build_id_matches(&evidence->kernel_id, &running))

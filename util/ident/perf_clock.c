@@ -28,12 +28,12 @@ static void measure(void)
 					.sample_id_all = 1 };
 	CLEANUP(fd_closep) int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	size_t page = (size_t)getpagesize();
-	struct perf_event_mmap_page *ring = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	struct perf_event_mmap_page *ring = mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (ring == MAP_FAILED)
 		return;
 
 	/* The wall clock is read first, so that a delay can only make a record seem earlier than it was. */
-	char name[THREAD_NAME_SIZE] = { 0 };
+	char name[THREAD_NAME_SIZE] = {};
 	prctl(PR_GET_NAME, name);
 	uint64_t wall_ns = clock_now(CLOCK_REALTIME);
 	prctl(PR_SET_NAME, name);

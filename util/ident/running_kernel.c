@@ -27,7 +27,7 @@ bool kernel_bounds_recall(const char *cache_directory, struct kernel_bounds *ret
 		return false;
 	CLEANUP(freep) char *path = xasprintf(BOUNDS_FILE, cache_directory);
 	CLEANUP(fd_closep) int fd = -1;
-	CLEANUP(error_freep) struct error *err = file_open_regular(-1, path, &fd, NULL);
+	CLEANUP(error_freep) struct error *err = file_open_regular(-1, path, &fd, nullptr);
 	struct saved_bounds saved;
 	struct boot_id boot = boot_id_current();
 	if (err || fd_read_at(fd, &saved, sizeof(saved), 0) != sizeof(saved) ||
@@ -45,7 +45,7 @@ static struct error *save_bounds(const char *cache_directory, const struct saved
 	CLEANUP(atomic_file_release) struct atomic_file file = ATOMIC_FILE_INIT;
 	TRY(make_directories(folder, S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH));
 	TRY(atomic_file_create(&file, path, S_IRUSR | S_IWUSR)); /* the addresses are a secret */
-	return fd_write_all(file.fd, saved, sizeof(*saved)) ? atomic_file_commit(&file) : NULL;
+	return fd_write_all(file.fd, saved, sizeof(*saved)) ? atomic_file_commit(&file) : nullptr;
 }
 
 void kernel_bounds_remember(const char *cache_directory, const struct kernel_bounds *bounds)
@@ -63,13 +63,13 @@ struct kernel_bounds kernel_bounds_read(void)
 	FILE *file = fopen("/proc/kallsyms", "re");
 	if (!file)
 		return bounds;
-	CLEANUP(freep) char *line = NULL;
+	CLEANUP(freep) char *line = nullptr;
 	for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
 		line[strcspn(line, "\n")] = '\0';
 		const char *name = strrchr(line, ' ');
 		if (!name++ || *name != '_')
 			continue;
-		uint64_t address = strtoull(line, NULL, 16);
+		uint64_t address = strtoull(line, nullptr, 16);
 		bool is_text = text_equal(name, start_symbols[0]);
 		if (is_text || (text_equal(name, start_symbols[1]) && !bounds.start)) {
 			bounds.symbol = start_symbols[!is_text];
@@ -89,11 +89,11 @@ struct kernel_bounds kernel_bounds_read(void)
 /* Each line of modules.dep starts with a module's path and a colon. */
 static void find_module_files(struct kernel_modules *modules, const char *directory)
 {
-	CLEANUP(string_pool_release) struct string_pool names = { 0 };
+	CLEANUP(string_pool_release) struct string_pool names = {};
 	VEC_FOR_EACH (module, modules)
 		string_pool_add(&names, module->name, strlen(module->name));
 	CLEANUP(freep) char *index_path = xasprintf("%s/modules.dep", directory);
-	CLEANUP(freep) char *index = modules->count ? file_read_text(index_path) : NULL;
+	CLEANUP(freep) char *index = modules->count ? file_read_text(index_path) : nullptr;
 	for (char *rest = index, *line; (line = strsep(&rest, "\n"));) {
 		const char *file = strsep(&line, ":");
 		CLEANUP(freep) char *name = xstrndup(path_base(file), strcspn(path_base(file), "."));
@@ -119,10 +119,10 @@ static void parse_listing(const char *listing, struct kernel_modules *ret)
 	/* NAME SIZE USERS DEPENDENTS STATE 0xADDRESS [TAINT] */
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		const char *name = strsep(&line, " ");
-		const char *address = line ? strstr(line, " 0x") : NULL;
+		const char *address = line ? strstr(line, " 0x") : nullptr;
 		if (address)
-			VEC_PUSH(ret,
-				 { xstrdup(name), NULL, strtoull(address, NULL, 16), strtoull(line, NULL, 10), 0 });
+			VEC_PUSH(ret, { xstrdup(name), nullptr, strtoull(address, nullptr, 16),
+					strtoull(line, nullptr, 10), 0 });
 	}
 	VEC_SORT(ret, compare_modules);
 	/* The size includes data, which since Linux 6.4 lies elsewhere. */
@@ -168,7 +168,7 @@ uint64_t kernel_module_start(const char *name)
 {
 	CLEANUP(freep) char *listing = file_read_text(MODULE_LISTING);
 	CLEANUP(freep) char *plain = xstrndup(name + 1, strcspn(name + 1, "]"));
-	CLEANUP(kernel_modules_release) struct kernel_modules modules = { 0 };
+	CLEANUP(kernel_modules_release) struct kernel_modules modules = {};
 	parse_listing(listing ?: "", &modules);
 	VEC_FOR_EACH (module, &modules)
 		if (text_equal(module->name, plain))

@@ -36,14 +36,14 @@ static void add_claim(struct testimony *testimony, const void *key, size_t size,
 static struct file_claim find_claim(const struct testimony *testimony, const void *key, size_t size)
 {
 	uint32_t index = string_pool_find(&testimony->claim_keys, key, size);
-	return index == NO_INDEX ? (struct file_claim){ 0 } : testimony->claims.items[index];
+	return index == NO_INDEX ? (struct file_claim){} : testimony->claims.items[index];
 }
 
 struct file_claim testimony_file_claim(const struct testimony *testimony, const uint8_t *identity, const char *name)
 {
 	if (!testimony->claims.count)
-		return (struct file_claim){ 0 };
-	CLEANUP(outbuf_release) struct outbuf key = { 0 };
+		return (struct file_claim){};
+	CLEANUP(outbuf_release) struct outbuf key = {};
 	pack_file(identity, name, &key);
 	return find_claim(testimony, key.data, key.size);
 }
@@ -71,8 +71,8 @@ static void add_file(struct testimony *testimony, const struct note *note)
 
 const struct file_account *testimony_file(const struct testimony *testimony, uint32_t number)
 {
-	const uint64_t *index = number ? u64_map_find(&testimony->file_by_number, number) : NULL;
-	return index ? &testimony->files.items[*index] : NULL;
+	const uint64_t *index = number ? u64_map_find(&testimony->file_by_number, number) : nullptr;
+	return index ? &testimony->files.items[*index] : nullptr;
 }
 
 static uint64_t jit_key(int32_t pid, enum jit_format format)
@@ -104,7 +104,7 @@ const struct jit_account *testimony_jit(const struct testimony *testimony, int32
 			return account;
 		index = account->earlier;
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* The first gap that ends at or after `time`. */
@@ -152,7 +152,7 @@ bool testimony_in_gap(const struct testimony *testimony, uint64_t time)
 
 static const char *keep_string(struct testimony *testimony, const char *text)
 {
-	return text[0] ? string_pool_intern(&testimony->strings, text) : NULL;
+	return text[0] ? string_pool_intern(&testimony->strings, text) : nullptr;
 }
 
 static void add_origin(struct testimony *testimony, const struct note *note)
@@ -168,7 +168,7 @@ static void add_origin(struct testimony *testimony, const struct note *note)
 
 static void add_note(struct testimony *testimony, const struct note *note)
 {
-	CLEANUP(outbuf_release) struct outbuf key = { 0 };
+	CLEANUP(outbuf_release) struct outbuf key = {};
 	struct packed_mapping mapping;
 	switch (note->kind) {
 	case NOTE_STATS:
@@ -236,17 +236,17 @@ void testimony_add_late_ids(struct testimony *testimony, const void *entries, si
 			VEC_PUSH(&testimony->late_ids, entry.id);
 		struct build_id *known = &testimony->late_ids.items[index];
 		if (!build_id_matches(known, &entry.id) && !build_id_matches(&entry.id, known))
-			*known = (struct build_id){ 0 };
+			*known = (struct build_id){};
 	}
 }
 
 const struct build_id *testimony_late_id(const struct testimony *testimony, const char *name, bool guest)
 {
 	if (!testimony->late_ids.count)
-		return NULL;
+		return nullptr;
 	CLEANUP(freep) char *key = late_key(name, guest);
 	uint32_t index = string_pool_find(&testimony->late_names, key, strlen(key));
-	return index != NO_INDEX && testimony->late_ids.items[index].size ? &testimony->late_ids.items[index] : NULL;
+	return index != NO_INDEX && testimony->late_ids.items[index].size ? &testimony->late_ids.items[index] : nullptr;
 }
 
 bool testimony_add(struct testimony *testimony, const struct record *record)

@@ -56,7 +56,7 @@ struct file_claim testimony_binding(const struct testimony *testimony, const str
 bool testimony_is_moved_text(const struct testimony *testimony, const struct record *mapping);
 bool testimony_in_gap(const struct testimony *testimony, uint64_t time);
 
-/* These give NULL when nothing was said. */
+/* These give null when nothing was said. */
 const struct file_account *testimony_file(const struct testimony *testimony, uint32_t number);
 const struct jit_account *testimony_jit(const struct testimony *testimony, int32_t pid, enum jit_format format,
 					struct time_span life);

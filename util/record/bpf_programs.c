@@ -12,28 +12,22 @@
 /* Newer than the system's header may be. */
 enum { KIND_DECL_TAG = 17, KIND_ENUM64 = 19 };
 
+/* The kernel checks every byte of `attr`: start from {}, since any other initializer clears only one member. */
 static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
 {
 	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
 }
 
-static union bpf_attr empty_attr(void)
-{
-	union bpf_attr attr;
-	memset(&attr, 0, sizeof(attr)); /* the kernel checks every byte, and an initializer clears only one member */
-	return attr;
-}
-
 static int open_by_id(enum bpf_cmd command, uint32_t id)
 {
-	union bpf_attr attr = empty_attr();
+	union bpf_attr attr = {};
 	attr.start_id = id;
 	return call_bpf(command, &attr);
 }
 
 static bool read_info(int fd, void *info, uint32_t size)
 {
-	union bpf_attr attr = empty_attr();
+	union bpf_attr attr = {};
 	attr.info.bpf_fd = (uint32_t)fd;
 	attr.info.info_len = size;
 	attr.info.info = (uintptr_t)info;
@@ -78,13 +72,13 @@ static uint64_t btf_tail_size(uint32_t info)
 
 static struct cursor btf_section(const uint8_t *bytes, size_t size, uint64_t offset, uint32_t length)
 {
-	return offset + length <= size ? cursor_over(bytes + offset, length) : cursor_over(NULL, 0);
+	return offset + length <= size ? cursor_over(bytes + offset, length) : cursor_over(nullptr, 0);
 }
 
 static void btf_names_load(struct btf_names *names, uint32_t id)
 {
 	CLEANUP(fd_closep) int fd = id ? open_by_id(BPF_BTF_GET_FD_BY_ID, id) : -1;
-	struct bpf_btf_info info = { 0 };
+	struct bpf_btf_info info = {};
 	struct btf_header header;
 	if (fd < 0 || !read_info(fd, &info, sizeof(info)) || info.btf_size < sizeof(header))
 		return;
@@ -116,7 +110,7 @@ static const char *btf_name(const struct btf_names *names, uint32_t type)
 
 static void walk_program(int fd, bpf_function_visitor *visit, void *context)
 {
-	struct bpf_prog_info info = { 0 };
+	struct bpf_prog_info info = {};
 	if (!read_info(fd, &info, sizeof(info)) || !info.nr_jited_ksyms)
 		return;
 	uint32_t count = info.nr_jited_ksyms;
@@ -135,11 +129,11 @@ static void walk_program(int fd, bpf_function_visitor *visit, void *context)
 				       .func_info = (uintptr_t)functions };
 	if (!read_info(fd, &info, sizeof(info)))
 		return;
-	CLEANUP(btf_names_release) struct btf_names names = { 0 };
+	CLEANUP(btf_names_release) struct btf_names names = {};
 	btf_names_load(&names, info.btf_id);
 
 	for (uint32_t i = 0; i < count && addresses[i]; i++) {
-		CLEANUP(outbuf_release) struct outbuf name = { 0 };
+		CLEANUP(outbuf_release) struct outbuf name = {};
 		outbuf_string(&name, "bpf_prog_");
 		for (size_t byte = 0; byte < BPF_TAG_SIZE; byte++)
 			outbuf_hex(&name, tags[i * BPF_TAG_SIZE + byte], 2, '0');
@@ -154,8 +148,7 @@ static void walk_program(int fd, bpf_function_visitor *visit, void *context)
 
 void bpf_programs_walk(bpf_function_visitor *visit, void *context)
 {
-	for (union bpf_attr attr = empty_attr(); call_bpf(BPF_PROG_GET_NEXT_ID, &attr) == 0;
-	     attr.start_id = attr.next_id) {
+	for (union bpf_attr attr = {}; call_bpf(BPF_PROG_GET_NEXT_ID, &attr) == 0; attr.start_id = attr.next_id) {
 		CLEANUP(fd_closep) int fd = open_by_id(BPF_PROG_GET_FD_BY_ID, attr.next_id);
 		if (fd >= 0)
 			walk_program(fd, visit, context);

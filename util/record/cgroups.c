@@ -12,7 +12,7 @@
 static char *find_mount_point(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char *path = NULL;
+	char *path = nullptr;
 	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
 		bool claims = text_equal(mount->mnt_type, "cgroup") && hasmntopt(mount, "perf_event");
 		if (claims || (!path && text_equal(mount->mnt_type, "cgroup2"))) {
@@ -35,7 +35,7 @@ struct error *cgroup_open(const char *name, int *fd_ret)
 				 name);
 	CLEANUP(freep) char *path = starts_with(name, root) ? xstrdup(name) : xasprintf("%s/%s", root, name);
 	*fd_ret = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return *fd_ret < 0 ? error_errno(errno, "cannot open the cgroup '%s' at '%s'", name, path) : NULL;
+	return *fd_ret < 0 ? error_errno(errno, "cannot open the cgroup '%s' at '%s'", name, path) : nullptr;
 }
 
 /* A cgroup's id is its file handle. */
@@ -53,7 +53,8 @@ static bool read_id(const char *path, uint64_t *ret)
 void cgroups_walk(void (*visit)(void *context, uint64_t id, const char *name), void *context)
 {
 	CLEANUP(freep) char *root = find_mount_point();
-	FTS *walk = root ? fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL) : NULL;
+	FTS *walk = root ? fts_open((char *[]){ root, nullptr }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, nullptr) :
+			   nullptr;
 	if (!walk)
 		return;
 	uint64_t id;

@@ -34,7 +34,7 @@ struct error *counters_set_cgroups(struct counters *counters, const struct strin
 			TRY(cgroup_open(names->items[index],
 					&counters->cgroup_fds.items[selection - selections->items]));
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool is_cycles(const struct perf_event_attr *attr)
@@ -143,27 +143,27 @@ static struct error *attach_on_cpu(struct counters *counters, pid_t tid, uint32_
 		if (!runs_on(selection, ring->cpu) ||
 		    !runs_on(&counters->selections->items[selection->leader], ring->cpu))
 			continue;
-		struct event_place place = { tid, ring->cpu, leads ? NO_GROUP : leader_fd, NULL };
+		struct event_place place = { tid, ring->cpu, leads ? NO_GROUP : leader_fd, nullptr };
 		if (counters->cgroup_fds.count && counters->cgroup_fds.items[i] >= 0)
 			place.cgroup_fd = &counters->cgroup_fds.items[i];
 		int fd = selection->settled ? event_open(&selection->attr, place) :
 					      negotiate(counters, selection, place);
 		if (fd < 0)
-			return errno == ESRCH ? NULL :
+			return errno == ESRCH ? nullptr :
 						event_open_error(errno, selection->name, &selection->attr, place);
 		leader_fd = leads ? fd : leader_fd;
 		struct counter *counter = VEC_ADD(&counters->opened);
 		*counter = (struct counter){ .fd = fd, .event = i, .ring = ring_index, .tid = tid };
 		TRY(event_connect(fd, ring->fd, &counter->id));
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *counters_attach(struct counters *counters, pid_t tid)
 {
 	for (uint32_t ring = 0; ring < counters->rings->count; ring++)
 		TRY(attach_on_cpu(counters, tid, ring));
-	return NULL;
+	return nullptr;
 }
 
 void counters_switch(const struct counters *counters, bool on)

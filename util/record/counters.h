@@ -24,9 +24,9 @@ struct counters {
 void counters_release(struct counters *counters);
 
 /* Confines the events to cgroups: one for all, or one for each event as it was written. */
-MUST_CHECK struct error *counters_set_cgroups(struct counters *counters, const struct string_list *names);
+[[nodiscard]] struct error *counters_set_cgroups(struct counters *counters, const struct string_list *names);
 
 /* Opens every event for a thread, or for ANY_TASK. A thread that is gone is no failure. */
-MUST_CHECK struct error *counters_attach(struct counters *counters, pid_t tid);
+[[nodiscard]] struct error *counters_attach(struct counters *counters, pid_t tid);
 
 void counters_switch(const struct counters *counters, bool on);

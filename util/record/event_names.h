@@ -6,12 +6,12 @@
 #include <linux/perf_event.h>
 
 struct named_event {
-	const char *name, *alias; /* `alias` may be NULL */
+	const char *name, *alias; /* `alias` may be null */
 	uint32_t type;
 	uint64_t config;
 };
 
-/* The hardware and software events. Ends with a NULL name. */
+/* The hardware and software events. Ends with a null name. */
 extern const struct named_event named_events[];
 
 /* Sets the type and config for one of those, or for a cache event such as L1-dcache-load-misses. */

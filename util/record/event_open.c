@@ -25,7 +25,7 @@ int event_open(const struct perf_event_attr *attr, struct event_place place)
 	return fd;
 }
 
-static void show_field(UNUSED void *context, const char *name, const char *value)
+static void show_field([[maybe_unused]] void *context, const char *name, const char *value)
 {
 	log_debug("  %-32s %s", name, value);
 }
@@ -35,9 +35,9 @@ void event_show_attr(const struct perf_event_attr *attr)
 	static const char rule[] = "------------------------------------------------------------";
 	if (log_level() < LOG_DEBUG)
 		return;
-	CLEANUP(event_list_release) struct event_list events = { 0 };
+	CLEANUP(event_list_release) struct event_list events = {};
 	log_debug("%s\nperf_event_attr:", rule);
-	event_attr_visit(event_list_add(&events, attr, attr->size, NULL), show_field, NULL);
+	event_attr_visit(event_list_add(&events, attr, attr->size, nullptr), show_field, nullptr);
 	log_debug("%s", rule);
 }
 
@@ -56,7 +56,7 @@ struct error *kernel_abilities_probe(pid_t tid, int cpu, int32_t clock_id, struc
 {
 	*ret = (struct kernel_abilities){ true, true, true };
 	bool *newest_first[] = { &ret->counts_lost, &ret->gives_ids, &ret->reports_ksymbols };
-	struct event_place place = { tid, cpu, NO_GROUP, NULL };
+	struct event_place place = { tid, cpu, NO_GROUP, nullptr };
 	for (size_t given_up = 0;; given_up++) {
 		struct perf_event_attr attr = dummy_attr(clock_id);
 		attr.disabled = true;
@@ -65,9 +65,9 @@ struct error *kernel_abilities_probe(pid_t tid, int cpu, int32_t clock_id, struc
 		attr.ksymbol = ret->reports_ksymbols;
 		CLEANUP(fd_closep) int fd = event_open(&attr, place);
 		if (fd >= 0)
-			return NULL;
+			return nullptr;
 		if (errno != EINVAL || given_up == ARRAY_SIZE(newest_first))
-			return event_open_error(errno, NULL, &attr, place);
+			return event_open_error(errno, nullptr, &attr, place);
 		*newest_first[given_up] = false;
 	}
 }
@@ -109,7 +109,7 @@ static struct error *explain_denial(const struct perf_event_attr *attr, struct e
 
 static struct error *explain_descriptors(void)
 {
-	struct rlimit limit = { 0 };
+	struct rlimit limit = {};
 	getrlimit(RLIMIT_NOFILE, &limit);
 	return error_new(ERROR_LIMIT,
 			 "each thread needs descriptors for each CPU, and the limit on open files (ulimit -n) is %ju: "
@@ -170,5 +170,5 @@ struct error *event_connect(int fd, int ring_fd, uint64_t *id_ret)
 {
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) || ioctl(fd, PERF_EVENT_IOC_ID, id_ret))
 		return error_errno(errno, "cannot connect an event to its ring");
-	return NULL;
+	return nullptr;
 }

@@ -9,7 +9,7 @@ struct event_place {
 	pid_t tid; /* or ANY_TASK */
 	int cpu;
 	int group_fd;
-	const int *cgroup_fd; /* with ANY_TASK: only the tasks of this cgroup; or NULL */
+	const int *cgroup_fd; /* with ANY_TASK: only the tasks of this cgroup; or null */
 };
 
 /* Returns a descriptor, or -1 with errno set. -vv shows the call. */
@@ -28,14 +28,14 @@ struct kernel_abilities {
 };
 
 /* Also finds out whether we may watch `tid` at all, which is ANY_TASK or OWN_TASK. */
-MUST_CHECK struct error *kernel_abilities_probe(pid_t tid, int cpu, int32_t clock_id, struct kernel_abilities *ret);
+[[nodiscard]] struct error *kernel_abilities_probe(pid_t tid, int cpu, int32_t clock_id, struct kernel_abilities *ret);
 
 /* Why the kernel answered `number`. `name` and `attr` are the event's. */
-NEW_ERROR struct error *event_open_error(int number, const char *name, const struct perf_event_attr *attr,
-					 struct event_place place);
+[[nodiscard, gnu::returns_nonnull]] struct error *
+event_open_error(int number, const char *name, const struct perf_event_attr *attr, struct event_place place);
 
 /* How many records the kernel has dropped for an event with PERF_FORMAT_ID and PERF_FORMAT_LOST. */
 uint64_t event_read_lost(int fd, uint64_t read_format, uint64_t id);
 
 /* Sends an event's records to a ring and asks for its id. */
-MUST_CHECK struct error *event_connect(int fd, int ring_fd, uint64_t *id_ret);
+[[nodiscard]] struct error *event_connect(int fd, int ring_fd, uint64_t *id_ret);

@@ -24,7 +24,7 @@ static void put_u64(struct outbuf *body, uint64_t value)
 	outbuf_write(body, &value, sizeof(value));
 }
 
-/* Consumes `text`, which may be NULL. */
+/* Consumes `text`, which may be null. */
 static void put_read_text(struct outbuf *body, char *text)
 {
 	feature_write_string(body, text ? text : "");
@@ -61,13 +61,13 @@ static void describe_processor(struct features *features)
 static void put_siblings(struct outbuf *body, const struct cpu_list *cpus, const char *file)
 {
 	CLEANUP(freep) bool *seen = xcalloc(CPU_LIST_LIMIT, sizeof(*seen));
-	CLEANUP(outbuf_release) struct outbuf sets = { 0 };
+	CLEANUP(outbuf_release) struct outbuf sets = {};
 	uint32_t count = 0;
 	VEC_FOR_EACH (cpu, cpus) {
-		char *text = seen[*cpu] ? NULL : system_read(CPU_ROOT "/cpu%d/topology/%s", *cpu, file);
+		char *text = seen[*cpu] ? nullptr : system_read(CPU_ROOT "/cpu%d/topology/%s", *cpu, file);
 		if (!text)
 			continue;
-		CLEANUP(cpu_list_release) struct cpu_list siblings = { 0 };
+		CLEANUP(cpu_list_release) struct cpu_list siblings = {};
 		error_free(cpu_list_parse(text, &siblings));
 		VEC_FOR_EACH (sibling, &siblings)
 			seen[*sibling] = true;
@@ -86,10 +86,10 @@ static void put_topology_id(struct outbuf *body, int cpu, const char *file)
 static void describe_cpus(struct features *features, const struct cpu_list *online)
 {
 	CLEANUP(freep) char *text = file_read_text(CPU_ROOT "/present");
-	CLEANUP(cpu_list_release) struct cpu_list present = { 0 };
+	CLEANUP(cpu_list_release) struct cpu_list present = {};
 	error_free(cpu_list_parse(text ? text : "", &present));
 	int available = MAX(online->items[online->count - 1], present.count ? present.items[present.count - 1] : 0) + 1;
-	struct outbuf body = { 0 };
+	struct outbuf body = {};
 	put_u32(&body, (uint64_t)available);
 	put_u32(&body, online->count);
 	set_body(features, FEATURE_NRCPUS, &body);
@@ -108,14 +108,14 @@ static void describe_cpus(struct features *features, const struct cpu_list *onli
 
 static void describe_memory(struct features *features)
 {
-	struct sysinfo system = { 0 };
+	struct sysinfo system = {};
 	sysinfo(&system);
-	struct outbuf body = { 0 };
+	struct outbuf body = {};
 	put_u64(&body, (uint64_t)system.totalram * system.mem_unit / KB);
 	set_body(features, FEATURE_TOTAL_MEM, &body);
 
 	CLEANUP(freep) char *text = file_read_text(NODE_ROOT "/online");
-	CLEANUP(cpu_list_release) struct cpu_list nodes = { 0 };
+	CLEANUP(cpu_list_release) struct cpu_list nodes = {};
 	error_free(cpu_list_parse(text ? text : "", &nodes));
 	if (!nodes.count)
 		return;
@@ -135,11 +135,11 @@ static void describe_memory(struct features *features)
 /* perf needs the number of branch entries from here to join LBR stacks. */
 static void describe_capabilities(struct features *features)
 {
-	CLEANUP(string_list_release) struct string_list names = { 0 };
+	CLEANUP(string_list_release) struct string_list names = {};
 	system_list(&names, PMU_ROOT "/cpu/caps");
 	if (!names.count)
 		return;
-	struct outbuf body = { 0 };
+	struct outbuf body = {};
 	put_u32(&body, names.count);
 	VEC_FOR_EACH (name, &names) {
 		feature_write_string(&body, *name);
@@ -150,11 +150,11 @@ static void describe_capabilities(struct features *features)
 
 static void describe_pmus(struct features *features)
 {
-	CLEANUP(string_list_release) struct string_list pmus = { 0 };
+	CLEANUP(string_list_release) struct string_list pmus = {};
 	system_list(&pmus, PMU_ROOT);
 	if (!pmus.count)
 		return;
-	struct outbuf body = { 0 };
+	struct outbuf body = {};
 	put_u32(&body, pmus.count);
 	VEC_FOR_EACH (pmu, &pmus) {
 		uint32_t type = UINT32_MAX;
@@ -168,7 +168,7 @@ static void describe_pmus(struct features *features)
 
 void features_describe_machine(struct features *features, const struct cpu_list *online_cpus)
 {
-	struct utsname system = { 0 };
+	struct utsname system = {};
 	uname(&system);
 	features_set_string(features, FEATURE_HOSTNAME, system.nodename);
 	features_set_string(features, FEATURE_OSRELEASE, system.release);
@@ -181,9 +181,9 @@ void features_describe_machine(struct features *features, const struct cpu_list 
 
 static void describe_clock(struct features *features, int32_t clock_id)
 {
-	struct timespec resolution = { 0 };
+	struct timespec resolution = {};
 	clock_getres(clock_id, &resolution);
-	struct outbuf body = { 0 };
+	struct outbuf body = {};
 	put_u64(&body, (uint64_t)resolution.tv_nsec);
 	set_body(features, FEATURE_CLOCKID, &body);
 
@@ -200,8 +200,8 @@ void features_describe_run(struct features *features, char *const *command_line,
 	size_t count = 0;
 	while (command_line[count])
 		count++;
-	CLEANUP(freep) char *program = realpath("/proc/self/exe", NULL);
-	struct outbuf body = { 0 };
+	CLEANUP(freep) char *program = realpath("/proc/self/exe", nullptr);
+	struct outbuf body = {};
 	put_u32(&body, count);
 	for (size_t i = 0; i < count; i++)
 		feature_write_string(&body, i == 0 && program ? program : command_line[i]);

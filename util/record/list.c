@@ -72,7 +72,7 @@ static bool kernel_has(uint32_t type, uint64_t config)
 	attr.config = config;
 	attr.disabled = attr.exclude_guest = true;
 	attr.exclude_hv = false;
-	CLEANUP(fd_closep) int fd = event_open(&attr, (struct event_place){ OWN_TASK, -1, NO_GROUP, NULL });
+	CLEANUP(fd_closep) int fd = event_open(&attr, (struct event_place){ OWN_TASK, -1, NO_GROUP, nullptr });
 	return fd >= 0 || errno == EACCES || errno == EPERM;
 }
 
@@ -83,23 +83,23 @@ static void list_named_events(struct listing *listing, bool has_counters)
 			print(listing, CLASS_SOFTWARE, event->name, event->alias);
 		else if (has_counters && kernel_has(event->type, event->config))
 			print(listing, CLASS_HARDWARE, event->name, event->alias);
-	CLEANUP(outbuf_release) struct outbuf name = { 0 };
+	CLEANUP(outbuf_release) struct outbuf name = {};
 	uint64_t config;
 	for (unsigned i = 0; has_counters && cache_event_at(i, &name, &config); i++, name.size = 0)
 		if (kernel_has(PERF_TYPE_HW_CACHE, config))
-			print(listing, CLASS_CACHE, outbuf_text(&name), NULL);
+			print(listing, CLASS_CACHE, outbuf_text(&name), nullptr);
 }
 
 static void list_pmu_events(struct listing *listing)
 {
-	CLEANUP(string_list_release) struct string_list pmus = { 0 };
+	CLEANUP(string_list_release) struct string_list pmus = {};
 	system_list(&pmus, PMU_ROOT);
 	VEC_FOR_EACH (pmu, &pmus) {
-		CLEANUP(string_list_release) struct string_list events = { 0 };
+		CLEANUP(string_list_release) struct string_list events = {};
 		pmu_list_events(PMU_ROOT, *pmu, &events);
 		VEC_FOR_EACH (event, &events) {
 			CLEANUP(freep) char *name = xasprintf("%s/%s/", *pmu, *event);
-			print(listing, CLASS_PMU, name, NULL);
+			print(listing, CLASS_PMU, name, nullptr);
 		}
 	}
 }
@@ -107,14 +107,14 @@ static void list_pmu_events(struct listing *listing)
 static void list_forms(struct listing *listing, const struct string_list *cores)
 {
 	if (cores->count)
-		print(listing, CLASS_RAW, "rNNN", NULL);
+		print(listing, CLASS_RAW, "rNNN", nullptr);
 	VEC_FOR_EACH (core, cores) {
 		CLEANUP(freep) char *form = xasprintf("%s/t1=v1[,t2=v2,t3 ...]/modifier", *core);
-		print(listing, CLASS_RAW, form, NULL);
+		print(listing, CLASS_RAW, form, nullptr);
 	}
 	uint32_t type;
 	if (pmu_type(PMU_ROOT, "breakpoint", &type))
-		print(listing, CLASS_BREAKPOINT, "mem:<addr>[/len][:access]", NULL);
+		print(listing, CLASS_BREAKPOINT, "mem:<addr>[/len][:access]", nullptr);
 }
 
 struct error *list_events(const struct list_options *options, struct outbuf *out)
@@ -126,7 +126,7 @@ struct error *list_events(const struct list_options *options, struct outbuf *out
 				return error_new(ERROR_UNSUPPORTED, "%s events are not supported: use perf for them",
 						 *filter);
 	struct listing listing = { options, out, 0 };
-	CLEANUP(string_list_release) struct string_list cores = { 0 };
+	CLEANUP(string_list_release) struct string_list cores = {};
 	pmu_list_cores(PMU_ROOT, &cores);
 	list_named_events(&listing, cores.count > 0);
 	list_pmu_events(&listing);
@@ -134,5 +134,5 @@ struct error *list_events(const struct list_options *options, struct outbuf *out
 		list_forms(&listing, &cores);
 	if (!listing.count)
 		log_info("This machine has no such events.");
-	return NULL;
+	return nullptr;
 }

@@ -55,20 +55,20 @@ void module_watch_update(struct module_watch *watch, struct kernel_modules *curr
 						      changes_hands(module, current, earlier) ? now : watch->time });
 	kernel_modules_release(earlier);
 	*earlier = *current;
-	*current = (struct kernel_modules){ 0 };
+	*current = (struct kernel_modules){};
 	watch->time = now;
 }
 
 void module_watch_look(struct module_watch *watch, uint64_t now, module_change_taker *take, void *context)
 {
-	CLEANUP(freep) char *count = watch->uevent_count ? file_read_text(UEVENT_COUNT) : NULL;
+	CLEANUP(freep) char *count = watch->uevent_count ? file_read_text(UEVENT_COUNT) : nullptr;
 	if (!count)
 		return;
 	if (text_equal(count, watch->uevent_count)) {
 		watch->time = now;
 		return;
 	}
-	struct kernel_modules current = { 0 };
+	struct kernel_modules current = {};
 	/* A list that could not be read, as for want of descriptors, would seem to have lost every module. */
 	if (!kernel_modules_read(&current))
 		return;

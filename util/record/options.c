@@ -12,10 +12,10 @@ enum {
 	DEFAULT_COMPRESSION_LEVEL = 1,
 	MAX_COMPRESSION_LEVEL = 22,
 };
-#define MAX_RING_SIZE (UINT64_C(4) << 30)
-#define MAX_DELAY_MS UINT32_MAX
+constexpr uint64_t MAX_RING_SIZE = UINT64_C(4) << 30;
+constexpr uint32_t MAX_DELAY_MS = UINT32_MAX;
 
-static const char *const fixup_modes[] = { [FIXUP_LIVE] = "live", [FIXUP_END] = "end", [FIXUP_OFF] = "off", NULL };
+static const char *const fixup_modes[] = { [FIXUP_LIVE] = "live", [FIXUP_END] = "end", [FIXUP_OFF] = "off", nullptr };
 
 struct error *call_graph_parse_stack_size(const char *text, struct call_graph *call_graph)
 {
@@ -23,43 +23,43 @@ struct error *call_graph_parse_stack_size(const char *text, struct call_graph *c
 	if (!parse_size(text, &size) || !size || size > MAX_STACK_SIZE)
 		return error_new(ERROR_USAGE, "'%s' is not a stack size of 1 to %d bytes", text, MAX_STACK_SIZE);
 	call_graph->stack_size = ALIGN_UP(size, sizeof(uint64_t));
-	return NULL;
+	return nullptr;
 }
 
 struct error *call_graph_parse(const char *text, struct call_graph *call_graph)
 {
-	static const char *const modes[] = { "none", "fp", "dwarf", "lbr", NULL };
-	CLEANUP(string_list_release) struct string_list parts = { 0 };
+	static const char *const modes[] = { "none", "fp", "dwarf", "lbr", nullptr };
+	CLEANUP(string_list_release) struct string_list parts = {};
 	string_list_split(&parts, text);
 	int mode = CALL_GRAPH_NONE;
 	if (!text_equal(text, "no"))
 		TRY(cli_choose(parts.count ? parts.items[0] : "", modes, &mode));
 	call_graph->mode = mode;
 	if (parts.count < 2)
-		return NULL;
+		return nullptr;
 	if (parts.count == 2 && mode == CALL_GRAPH_DWARF)
 		return call_graph_parse_stack_size(parts.items[1], call_graph);
 	uint64_t depth;
 	if (parts.count > 2 || mode != CALL_GRAPH_FP || !parse_u64(parts.items[1], &depth) || depth > UINT16_MAX)
 		return error_new(ERROR_USAGE, "'%s' is not supported: use fp[,DEPTH], dwarf[,SIZE] or lbr", text);
 	call_graph->max_depth = depth;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *configure_call_graph(const struct config *config, const char *key,
 					  struct error *(*parse)(const char *, struct call_graph *),
 					  struct call_graph *call_graph)
 {
-	const char *text = NULL;
+	const char *text = nullptr;
 	config_get_string(config, key, &text);
-	struct error *err = text ? parse(text, call_graph) : NULL;
-	return err ? config_blame(config, key, err) : NULL;
+	struct error *err = text ? parse(text, call_graph) : nullptr;
+	return err ? config_blame(config, key, err) : nullptr;
 }
 
 static struct error *configure_build_ids(const struct config *config, struct record_options *options)
 {
 	enum { CACHE, NO_CACHE, SKIP, MMAP, NO_MMAP };
-	static const char *const choices[] = { "cache", "no-cache", "skip", "mmap", "no-mmap", NULL };
+	static const char *const choices[] = { "cache", "no-cache", "skip", "mmap", "no-mmap", nullptr };
 	int choice = CACHE;
 	TRY(config_get_choice(config, "record.build-id", choices, &choice));
 	options->no_cache = choice == NO_CACHE;
@@ -71,10 +71,10 @@ static struct error *configure_build_ids(const struct config *config, struct rec
 	options->capture.fixup = fixup;
 
 	/* The environment's servers are used only on request: a recording should not wait for the network. */
-	const char *urls = NULL;
+	const char *urls = nullptr;
 	config_get_string(config, "record.debuginfod", &urls);
 	options->capture.finder.debuginfod_urls = finder_servers_meant(urls);
-	return NULL;
+	return nullptr;
 }
 
 struct error *record_options_init(struct record_options *options, const struct config *config,
@@ -107,13 +107,13 @@ static struct sampling_options *sampling_of(void *target)
 	return &((struct record_options *)target)->sampling;
 }
 
-struct error *record_parse_event(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_event(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	VEC_PUSH(&sampling_of(target)->events, argument);
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_cgroups(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_cgroups(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	/* An empty name keeps an event's place. */
 	for (const char *name = argument;; name++) {
@@ -121,7 +121,7 @@ struct error *record_parse_cgroups(void *target, const char *argument, UNUSED bo
 		VEC_PUSH(&sampling_of(target)->cgroups, xstrndup(name, length));
 		name += length;
 		if (!*name)
-			return NULL;
+			return nullptr;
 	}
 }
 
@@ -129,42 +129,42 @@ static struct error *parse_positive(const char *text, uint64_t *ret)
 {
 	if (!parse_u64(text, ret) || !*ret || *ret > INT64_MAX)
 		return error_new(ERROR_USAGE, "'%s' is not a whole number of 1 or more", text);
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_frequency(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_frequency(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	if (strcasecmp(argument, "max") != 0)
 		return parse_positive(argument, &sampling_of(target)->frequency);
 	sampling_of(target)->frequency = FREQUENCY_MAX;
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_period(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_period(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	return parse_positive(argument, &sampling_of(target)->period);
 }
 
-struct error *record_parse_call_graph(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_call_graph(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	sampling_of(target)->stacks = true;
 	return call_graph_parse(argument, &sampling_of(target)->call_graph);
 }
 
-struct error *record_parse_branch_any(void *target, UNUSED const char *argument, bool negated)
+struct error *record_parse_branch_any(void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	sampling_of(target)->branch_filter = negated ? 0 : PERF_SAMPLE_BRANCH_ANY;
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_branch_filter(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_branch_filter(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	/* In the order of their bits. */
 	static const char *const filters[] = { "u",	   "k",	       "hv",	   "any",	"any_call",  "any_ret",
 					       "ind_call", "abort_tx", "in_tx",	   "no_tx",	"cond",	     "stack",
 					       "ind_jmp",  "call",     "no_flags", "no_cycles", "save_type", "hw_index",
-					       "priv",	   "counter",  NULL };
-	CLEANUP(string_list_release) struct string_list names = { 0 };
+					       "priv",	   "counter",  nullptr };
+	CLEANUP(string_list_release) struct string_list names = {};
 	string_list_split(&names, argument);
 	uint64_t mask = 0;
 	VEC_FOR_EACH (name, &names) {
@@ -175,10 +175,10 @@ struct error *record_parse_branch_filter(void *target, const char *argument, UNU
 	if (!(mask & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
 		mask |= PERF_SAMPLE_BRANCH_ANY;
 	sampling_of(target)->branch_filter = mask;
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_clock(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_clock(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	static const struct {
 		const char *name, *alias;
@@ -198,19 +198,19 @@ struct error *record_parse_clock(void *target, const char *argument, UNUSED bool
 		if (is_number ? number == (uint64_t)clocks[i].id :
 				strcasecmp(name, clocks[i].name) == 0 || strcasecmp(name, clocks[i].alias) == 0) {
 			sampling_of(target)->clock_id = clocks[i].id;
-			return NULL;
+			return nullptr;
 		}
 	return error_new(ERROR_USAGE, "'%s' is not one of monotonic, monotonic_raw, realtime, boottime, tai", argument);
 }
 
-struct error *record_parse_no_inherit(void *target, UNUSED const char *argument, bool negated)
+struct error *record_parse_no_inherit(void *target, [[maybe_unused]] const char *argument, bool negated)
 {
 	sampling_of(target)->inherit = negated;
 	sampling_of(target)->inherit_given = true;
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_ring_size(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_ring_size(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	uint64_t page_size = (uint64_t)getpagesize();
 	uint64_t size;
@@ -226,14 +226,14 @@ struct error *record_parse_ring_size(void *target, const char *argument, UNUSED 
 		log_info("rounding mmap pages size to %s (%ju pages)", format_size(rounded).text,
 			 (uintmax_t)(rounded / page_size));
 	((struct record_options *)target)->ring_size = rounded;
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_max_size(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_max_size(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	if (!parse_size(argument, &((struct record_options *)target)->max_size))
 		return error_new(ERROR_USAGE, "'%s' is not a size such as 200M", argument);
-	return NULL;
+	return nullptr;
 }
 
 struct error *record_parse_compression(void *target, const char *argument, bool negated)
@@ -242,7 +242,7 @@ struct error *record_parse_compression(void *target, const char *argument, bool 
 	if (argument && (!parse_u64(argument, &level) || level > MAX_COMPRESSION_LEVEL))
 		return error_new(ERROR_USAGE, "'%s' is not a level from 1 to %d", argument, MAX_COMPRESSION_LEVEL);
 	((struct record_options *)target)->compression_level = (int)level;
-	return NULL;
+	return nullptr;
 }
 
 static bool add_switch_time(struct record_options *options, const char *text)
@@ -255,13 +255,13 @@ static bool add_switch_time(struct record_options *options, const char *text)
 	return true;
 }
 
-struct error *record_parse_delay(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_delay(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	struct record_options *options = target;
 	options->switch_times.count = 0;
 	if (text_equal(argument, "0") || add_switch_time(options, argument))
-		return NULL;
-	CLEANUP(string_list_release) struct string_list spans = { 0 };
+		return nullptr;
+	CLEANUP(string_list_release) struct string_list spans = {};
 	string_list_split(&spans, argument);
 	bool valid = spans.count > 0;
 	VEC_FOR_EACH (span, &spans) {
@@ -272,17 +272,17 @@ struct error *record_parse_delay(void *target, const char *argument, UNUSED bool
 	if (!valid)
 		return error_new(ERROR_USAGE,
 				 "'%s' is not a number of milliseconds, or rising spans such as 10-20,50-90", argument);
-	return NULL;
+	return nullptr;
 }
 
-struct error *record_parse_fixup(void *target, const char *argument, UNUSED bool negated)
+struct error *record_parse_fixup(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	struct record_options *options = target;
 	int mode;
 	TRY(cli_choose(argument, fixup_modes, &mode));
 	options->capture.fixup = mode;
 	options->fixup_given = true;
-	return NULL;
+	return nullptr;
 }
 
 struct error *record_parse_owner(void *target, const char *argument, bool negated)
@@ -290,5 +290,5 @@ struct error *record_parse_owner(void *target, const char *argument, bool negate
 	struct record_options *options = target;
 	options->for_owner = !negated;
 	options->owner = argument;
-	return NULL;
+	return nullptr;
 }

@@ -49,7 +49,7 @@ static bool identify(struct owner *owner, const char *user)
 
 struct error *owner_new(const char *user, struct owner **ret)
 {
-	*ret = NULL;
+	*ret = nullptr;
 	user = user ? user : getenv("SUDO_UID");
 	user = user ? user : getenv("SUDO_USER");
 	if (!user)
@@ -58,16 +58,16 @@ struct error *owner_new(const char *user, struct owner **ret)
 	if (!identify(owner, user))
 		return error_new(ERROR_NOT_FOUND, "there is no user '%s'", user);
 	if (owner->uid == geteuid())
-		return NULL;
+		return nullptr;
 	if (geteuid() != 0)
 		return error_new(ERROR_UNSUPPORTED, "only root can record for '%s': use sudo", user);
 	owner->own_uid = geteuid();
 	owner->own_gid = getegid();
-	int own_count = getgroups(0, NULL);
+	int own_count = getgroups(0, nullptr);
 	owner->own_groups = xcalloc((size_t)own_count + 1, sizeof(gid_t));
 	owner->own_group_count = getgroups(own_count, owner->own_groups);
 	*ret = TAKE(owner);
-	return NULL;
+	return nullptr;
 }
 
 void owner_free(struct owner *owner)

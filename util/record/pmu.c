@@ -28,7 +28,7 @@ void pmu_list_cores(const char *root, struct string_list *ret)
 		VEC_PUSH(ret, xstrdup("cpu"));
 		return;
 	}
-	CLEANUP(string_list_release) struct string_list pmus = { 0 };
+	CLEANUP(string_list_release) struct string_list pmus = {};
 	system_list(&pmus, "%s", root);
 	VEC_FOR_EACH (pmu, &pmus) {
 		CLEANUP(freep) char *cpus = system_read("%s/%s/cpus", root, *pmu);
@@ -39,7 +39,7 @@ void pmu_list_cores(const char *root, struct string_list *ret)
 
 void pmu_list_events(const char *root, const char *pmu, struct string_list *ret)
 {
-	CLEANUP(string_list_release) struct string_list files = { 0 };
+	CLEANUP(string_list_release) struct string_list files = {};
 	system_list(&files, "%s/%s/events", root, pmu);
 	VEC_FOR_EACH (file, &files)
 		if (!ends_with(*file, ".scale") && !ends_with(*file, ".unit") && !ends_with(*file, ".per-pkg") &&
@@ -49,12 +49,12 @@ void pmu_list_events(const char *root, const char *pmu, struct string_list *ret)
 
 char *pmu_event_terms(const char *root, const char *pmu, const char *name)
 {
-	CLEANUP(string_list_release) struct string_list events = { 0 };
+	CLEANUP(string_list_release) struct string_list events = {};
 	pmu_list_events(root, pmu, &events);
 	VEC_FOR_EACH (event, &events)
 		if (strcasecmp(*event, name) == 0)
 			return system_read("%s/%s/events/%s", root, pmu, *event);
-	return NULL;
+	return nullptr;
 }
 
 __u64 *attr_config_word(struct perf_event_attr *attr, const char *name)
@@ -63,14 +63,14 @@ __u64 *attr_config_word(struct perf_event_attr *attr, const char *name)
 		return &attr->config;
 	if (text_equal(name, "config1"))
 		return &attr->config1;
-	return text_equal(name, "config2") ? &attr->config2 : NULL;
+	return text_equal(name, "config2") ? &attr->config2 : nullptr;
 }
 
 static struct error *refuse_term(const char *root, const char *pmu, const char *term)
 {
-	CLEANUP(string_list_release) struct string_list terms = { 0 };
+	CLEANUP(string_list_release) struct string_list terms = {};
 	system_list(&terms, "%s/%s/format", root, pmu);
-	CLEANUP(outbuf_release) struct outbuf listed = { 0 };
+	CLEANUP(outbuf_release) struct outbuf listed = {};
 	VEC_FOR_EACH (known, &terms)
 		outbuf_printf(&listed, "%s, ", *known);
 	return error_new(ERROR_NOT_FOUND, "'%s' has no event or term '%s': its terms are %sconfig, period, freq, name",
@@ -86,7 +86,7 @@ struct error *pmu_set_term(const char *root, const char *pmu, const char *term, 
 		return refuse_term(root, pmu, term);
 	char *ranges = format;
 	__u64 *word = attr_config_word(attr, strsep(&ranges, ":"));
-	CLEANUP(cpu_list_release) struct cpu_list bits = { 0 }; /* the same notation */
+	CLEANUP(cpu_list_release) struct cpu_list bits = {}; /* the same notation */
 	CLEANUP(error_freep) struct error *malformed = cpu_list_parse(ranges ? ranges : "", &bits);
 	if (!word || malformed || bits.items[bits.count - 1] >= WORD_BITS)
 		return error_new(ERROR_UNSUPPORTED, "the term '%s' of '%s' is not supported", term, pmu);
@@ -97,5 +97,5 @@ struct error *pmu_set_term(const char *root, const char *pmu, const char *term, 
 		*word = (*word & ~(1ULL << *bit)) | (value & 1) << *bit;
 		value >>= 1;
 	}
-	return NULL;
+	return nullptr;
 }

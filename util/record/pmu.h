@@ -19,12 +19,12 @@ void pmu_list_cores(const char *root, struct string_list *ret);
 /* The names of a PMU's events. */
 void pmu_list_events(const char *root, const char *pmu, struct string_list *ret);
 
-/* The terms that an event's name, in any letter case, stands for; NULL if it has none. The caller frees them. */
+/* The terms that an event's name, in any letter case, stands for; null if it has none. The caller frees them. */
 char *pmu_event_terms(const char *root, const char *pmu, const char *name);
 
 /* Puts a term's value in the bits that the PMU gives it. ERROR_NOT_FOUND if it has no such term. */
-MUST_CHECK struct error *pmu_set_term(const char *root, const char *pmu, const char *term, uint64_t value,
-				      struct perf_event_attr *attr);
+[[nodiscard]] struct error *pmu_set_term(const char *root, const char *pmu, const char *term, uint64_t value,
+					 struct perf_event_attr *attr);
 
-/* The word of the attr called "config", "config1" or "config2"; otherwise NULL. */
+/* The word of the attr called "config", "config1" or "config2"; otherwise null. */
 __u64 *attr_config_word(struct perf_event_attr *attr, const char *name);

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum { SIGNAL_STATUS_BASE = 128, NOTABLE_LOSS_DIVISOR = 50, NEGLIGIBLE_LOSS = 4 };
-#define MB (1024.0 * 1024.0)
+constexpr double MB = 1024.0 * 1024.0;
 
 static void session_release(struct session *session)
 {
@@ -39,16 +39,16 @@ static void session_release(struct session *session)
 /* Where the owner's own idperf will look: as their configuration says, or in their home. The caller frees it. */
 static char *find_owners_cache(const struct owner *owner)
 {
-	CLEANUP(freep) char *our_home = getenv("HOME") ? xstrdup(getenv("HOME")) : NULL;
+	CLEANUP(freep) char *our_home = getenv("HOME") ? xstrdup(getenv("HOME")) : nullptr;
 	struct stat status;
 	bool home_is_theirs = our_home && stat(our_home, &status) == 0 && status.st_uid == owner->uid; /* sudo -E */
 	const char *home = home_is_theirs ? our_home : owner->home;
 	if (!home) {
 		log_warning("user %u has no home, so nothing is cached: name a cache with --buildid-dir", owner->uid);
-		return NULL;
+		return nullptr;
 	}
 
-	CLEANUP(config_freep) struct config *config = NULL;
+	CLEANUP(config_freep) struct config *config = nullptr;
 	setenv("HOME", home, true);
 	owner_enter(owner);
 	error_warn(config_load(&config));
@@ -57,7 +57,7 @@ static char *find_owners_cache(const struct owner *owner)
 		setenv("HOME", our_home, true);
 	else
 		unsetenv("HOME");
-	return cache_directory_choose(NULL, config, home);
+	return cache_directory_choose(nullptr, config, home);
 }
 
 static struct error *choose_owner_and_cache(struct session *session)
@@ -72,14 +72,14 @@ static struct error *choose_owner_and_cache(struct session *session)
 	capture->owner = session->owner;
 	if (session->owner && !options->cache_given)
 		capture->finder.cache_directory = session->owners_cache = find_owners_cache(session->owner);
-	return NULL;
+	return nullptr;
 }
 
 /* `shares_stdout_ret` tells that whatever else is written to standard output would land in the recording. */
 static struct error *choose_output(struct session *session, bool *shares_stdout_ret)
 {
 	const struct record_options *options = session->options;
-	struct stat out = { 0 }, named;
+	struct stat out = {}, named;
 	fstat(STDOUT_FILENO, &out);
 	session->output = options->output ? options->output : S_ISFIFO(out.st_mode) ? "-" : "perf.data";
 	bool is_stdout = text_equal(session->output, "-");
@@ -89,11 +89,11 @@ static struct error *choose_output(struct session *session, bool *shares_stdout_
 	if (is_stdout && isatty(STDOUT_FILENO))
 		return error_new(ERROR_USAGE, "will not write a recording to a terminal: redirect it, or name a file");
 	if (options->capture.fixup != FIXUP_END || !(is_stdout || (exists && !S_ISREG(named.st_mode))))
-		return NULL;
+		return nullptr;
 	if (options->fixup_given)
 		return error_new(ERROR_USAGE, "--fixup-buildids=end rewrites a file: for a pipe use live, the default");
 	session->capture_options.fixup = FIXUP_LIVE;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *repair_finished_file(const struct session *session, struct fault_stats *stats)
@@ -102,7 +102,7 @@ static struct error *repair_finished_file(const struct session *session, struct 
 					  .finder = session->capture_options.finder,
 					  .output = session->output,
 					  .repair = true };
-	struct inject_result result = { 0 };
+	struct inject_result result = {};
 	owner_enter(session->owner);
 	struct error *err = inject_run(&options, &result);
 	owner_leave(session->owner);
@@ -132,7 +132,7 @@ static void tell_totals(const struct session *session, struct fault_stats stats)
 		log_warning("lost %ju mapping and task records, so some names are unverified: try a larger -m",
 			    (uintmax_t)stats.lost);
 	struct writer_totals bytes = writer_totals(session->writer);
-	CLEANUP(outbuf_release) struct outbuf details = { 0 };
+	CLEANUP(outbuf_release) struct outbuf details = {};
 	if (totals->samples)
 		outbuf_printf(&details, " (%ju samples)", (uintmax_t)totals->samples);
 	if (bytes.after_compression)
@@ -185,7 +185,7 @@ static struct record_ending await_ending(struct session *session)
 		/* The recording is safe now, so another Ctrl-C may end the wait. */
 		sigset_t none;
 		sigemptyset(&none);
-		pthread_sigmask(SIG_SETMASK, &none, NULL);
+		pthread_sigmask(SIG_SETMASK, &none, nullptr);
 		workload_has_ended(workload, true);
 	}
 	int status = workload->wait_status;
@@ -222,7 +222,7 @@ static struct error *prepare_workload(struct session *session, bool shares_stdou
 struct error *record_run(const struct record_options *options, struct record_ending *ret)
 {
 	CLEANUP(session_release) struct session session = { .options = options, .signal_fd = -1 };
-	*ret = (struct record_ending){ 0 };
+	*ret = (struct record_ending){};
 	bool shares_stdout;
 	occupy_standard_descriptors();
 	TRY(choose_owner_and_cache(&session));
@@ -234,11 +234,11 @@ struct error *record_run(const struct record_options *options, struct record_end
 		target_set_workload(&session.target, session.workload.pid);
 	TRY(session_open_events(&session));
 	if (options->dry_run)
-		return NULL;
+		return nullptr;
 	TRY(session_begin_output(&session));
 	TRY(finish_output(&session, session_drain(&session)));
 	*ret = await_ending(&session);
-	return NULL;
+	return nullptr;
 }
 
 int record_end(struct record_ending ending)
@@ -250,7 +250,7 @@ int record_end(struct record_ending ending)
 	sigset_t only;
 	sigemptyset(&only);
 	sigaddset(&only, ending.signal);
-	pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
 	raise(ending.signal);
 	return SIGNAL_STATUS_BASE + ending.signal;
 }

@@ -30,13 +30,13 @@ static struct error *open_anchors(struct ring_list *rings, const struct cpu_list
 	attr.disabled = true;
 	attr.wakeup_watermark = attr.watermark = wakes_at_once; /* otherwise when half full */
 	VEC_FOR_EACH (cpu, cpus) {
-		struct event_place place = { request->tid, *cpu, NO_GROUP, NULL };
+		struct event_place place = { request->tid, *cpu, NO_GROUP, nullptr };
 		int fd = event_open(&attr, place);
 		if (fd < 0)
-			return event_open_error(errno, NULL, &attr, place);
+			return event_open_error(errno, nullptr, &attr, place);
 		VEC_PUSH(rings, { .fd = fd, .cpu = *cpu });
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool map_rings(struct ring_list *rings, uint64_t size, int protection)
@@ -44,7 +44,7 @@ static bool map_rings(struct ring_list *rings, uint64_t size, int protection)
 	size_t page_size = (size_t)getpagesize();
 	VEC_FOR_EACH (ring, rings) {
 		ring->size = MAX(size, page_size);
-		uint8_t *start = mmap(NULL, page_size + ring->size, protection, MAP_SHARED, ring->fd, 0);
+		uint8_t *start = mmap(nullptr, page_size + ring->size, protection, MAP_SHARED, ring->fd, 0);
 		if (start == MAP_FAILED)
 			return false;
 		ring->page = (struct perf_event_mmap_page *)start;
@@ -90,7 +90,7 @@ static uint64_t memory_needed(const struct rings *rings, struct ring_sizes sizes
 
 static uint64_t locked_memory_limit(void)
 {
-	struct rlimit limit = { 0 };
+	struct rlimit limit = {};
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	return MIN(limit.rlim_cur, INT64_MAX);
 }
@@ -139,7 +139,7 @@ struct error *rings_open(struct rings *rings, const struct rings_request *reques
 	}
 	log_verbose("rings on each CPU: %s for samples, %s for mappings and tasks", format_size(sizes.samples).text,
 		    format_size(sizes.tracking).text);
-	return NULL;
+	return nullptr;
 }
 
 void rings_mute_doorbells(const struct rings *rings, bool mute)

@@ -37,7 +37,7 @@ struct rings_request {
 };
 
 /* `rings` starts as all zeros. Release it even after a failure. */
-MUST_CHECK struct error *rings_open(struct rings *rings, const struct rings_request *request);
+[[nodiscard]] struct error *rings_open(struct rings *rings, const struct rings_request *request);
 void rings_release(struct rings *rings);
 
 /* While they are muted, doorbells cost the tasks that ring them next to nothing. */
@@ -58,7 +58,7 @@ static inline void ring_consume(struct ring *ring)
 
 /* Room for a record that wraps around the end of its ring. */
 struct ring_scratch {
-	_Alignas(8) uint8_t bytes[UINT16_MAX + 1];
+	alignas(8) uint8_t bytes[UINT16_MAX + 1];
 };
 
 /* The record at `position`, without its time and event. */

@@ -32,7 +32,7 @@ struct selection_list {
 void selection_list_release(struct selection_list *list);
 
 /* Appends the events of one -e. `pmu_root` is PMU_ROOT outside tests. */
-MUST_CHECK struct error *selection_parse(struct selection_list *list, const char *text, const char *pmu_root);
+[[nodiscard]] struct error *selection_parse(struct selection_list *list, const char *text, const char *pmu_root);
 
 /* What the attrs depend on besides the options. */
 struct sampling_setting {
@@ -43,8 +43,8 @@ struct sampling_setting {
 };
 
 /* Parses the events of `options` and completes their attrs, except for the bits that ask for tracking records. */
-MUST_CHECK struct error *selection_configure(struct selection_list *list, const struct sampling_options *options,
-					     const struct sampling_setting *setting, const char *pmu_root);
+[[nodiscard]] struct error *selection_configure(struct selection_list *list, const struct sampling_options *options,
+						const struct sampling_setting *setting, const char *pmu_root);
 
 /* The bytes per second that one busy CPU can be expected to produce. */
 uint64_t selection_data_rate(const struct selection_list *list);

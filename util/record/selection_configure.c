@@ -31,7 +31,7 @@ static struct error *limit_frequency(const struct sampling_options *options, con
 		log_warning("%s: sampling at %ju Hz", problem, most);
 	}
 	*frequency = MIN(*frequency, most);
-	return NULL;
+	return nullptr;
 }
 
 static uint64_t chosen_fields(const struct sampling_options *options, const struct sampling_setting *setting)
@@ -79,7 +79,7 @@ static struct error *configure_stacks(struct selection *selection, const struct 
 	struct perf_event_attr *attr = &selection->attr;
 	struct call_graph call_graph = call_graph_of(selection, options);
 	if (call_graph.mode == CALL_GRAPH_NONE)
-		return NULL;
+		return nullptr;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = call_graph.max_depth;
 	attr->exclude_callchain_kernel = options->user_callchains;
@@ -105,7 +105,7 @@ static struct error *configure_stacks(struct selection *selection, const struct 
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
 		attr->sample_regs_user = UINT64_C(1) << AARCH64_LINK_REGISTER;
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* `frequency` is that of the options, or 0 if they give a period. */
@@ -125,7 +125,7 @@ static struct error *configure_rate(struct selection *selection, const struct sa
 	} else if (selection->period || options->period) {
 		attr->sample_period = selection->period ? selection->period : options->period;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void configure_flags(struct selection *selection, const struct sampling_options *options,
@@ -177,7 +177,7 @@ static struct error *check_options(const struct sampling_options *options)
 		return error_new(ERROR_USAGE, "cannot set a frequency (-F) and a period (-c) at the same time");
 	if (options->all_user && options->all_kernel)
 		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
-	return NULL;
+	return nullptr;
 }
 
 static struct error *parse_events(struct selection_list *list, const struct sampling_options *options,
@@ -186,11 +186,11 @@ static struct error *parse_events(struct selection_list *list, const struct samp
 	VEC_FOR_EACH (text, &options->events)
 		TRY(selection_parse(list, *text, pmu_root));
 	if (list->count)
-		return NULL;
+		return nullptr;
 	TRY(selection_parse(list, "cycles:P", pmu_root));
 	VEC_FOR_EACH (selection, list)
 		selection->is_default = true;
-	return NULL;
+	return nullptr;
 }
 
 struct error *selection_configure(struct selection_list *list, const struct sampling_options *options,
@@ -217,7 +217,7 @@ struct error *selection_configure(struct selection_list *list, const struct samp
 			attr->sample_period = 0;
 		attr->context_switch = options->switch_events && selection->position == 0;
 	}
-	return NULL;
+	return nullptr;
 }
 
 uint64_t selection_data_rate(const struct selection_list *list)

@@ -17,7 +17,7 @@ static const char modifier_letters[] = "ukhGHIpPSDe";
 /* One event, cut into its parts. */
 struct event_text {
 	char *name;
-	char *terms; /* NULL when there are no slashes */
+	char *terms; /* Null when there are no slashes */
 	char *modifiers;
 };
 
@@ -82,7 +82,7 @@ static struct error *apply_modifiers(struct selection *selection, const char *le
 	attr->pinned = !!strchr(letters, 'D');
 	attr->exclusive = !!strchr(letters, 'e');
 	selection->reads_group = strchr(letters, 'S');
-	return NULL;
+	return nullptr;
 }
 
 static bool parse_raw(const char *name, __u64 *ret)
@@ -93,7 +93,7 @@ static bool parse_raw(const char *name, __u64 *ret)
 	size_t digits = strspn(name, "0123456789abcdefABCDEF");
 	if (!digits || digits > MAX_RAW_DIGITS || name[digits])
 		return false;
-	*ret = strtoull(name, NULL, 16);
+	*ret = strtoull(name, nullptr, 16);
 	return true;
 }
 
@@ -144,7 +144,7 @@ static struct error *apply_word_term(struct selection *selection, const char *te
 {
 	if (value && text_equal(term, "name")) {
 		rename_selection(selection, value);
-		return NULL;
+		return nullptr;
 	}
 	if (value && text_equal(term, "call-graph")) {
 		selection->has_call_graph = true;
@@ -155,7 +155,7 @@ static struct error *apply_word_term(struct selection *selection, const char *te
 	if (!value && (text_equal(term, "inherit") || text_equal(term, "no-inherit"))) {
 		selection->has_inherit = true;
 		selection->attr.inherit = text_equal(term, "inherit");
-		return NULL;
+		return nullptr;
 	}
 	return error_new(ERROR_NOT_FOUND, "the term '%s' is unknown or not supported", term);
 }
@@ -176,7 +176,7 @@ static bool apply_number_term(struct selection *selection, const char *term, uin
 	return true;
 }
 
-/* `pmu` is NULL for an event that is not from sysfs. Changes `term`. */
+/* `pmu` is null for an event that is not from sysfs. Changes `term`. */
 static struct error *apply_term(const struct parser *parser, struct selection *selection, const char *pmu, char *term)
 {
 	char *value = term;
@@ -188,11 +188,11 @@ static struct error *apply_term(const struct parser *parser, struct selection *s
 	if (value && !parse_u64(value, &number))
 		return error_new(ERROR_USAGE, "the value '%s' of '%s' is not a number", value, term);
 	if (value && apply_number_term(selection, term, number))
-		return NULL;
+		return nullptr;
 	if (!pmu)
 		return TAKE(unknown);
 	if (!value && parse_raw(term, &selection->attr.config))
-		return NULL;
+		return nullptr;
 	return pmu_set_term(parser->pmu_root, pmu, term, number, &selection->attr);
 }
 
@@ -200,12 +200,12 @@ static struct error *apply_term(const struct parser *parser, struct selection *s
 static struct error *apply_sysfs_terms(const struct parser *parser, struct selection *selection, const char *pmu,
 				       const char *text)
 {
-	CLEANUP(string_list_release) struct string_list terms = { 0 };
+	CLEANUP(string_list_release) struct string_list terms = {};
 	string_list_split(&terms, text);
 	VEC_FOR_EACH (term, &terms)
 		if (!ends_with(*term, "=?"))
 			TRY(apply_term(parser, selection, pmu, *term));
-	return NULL;
+	return nullptr;
 }
 
 /* Sends a hardware or cache event to one kind of core. */
@@ -222,12 +222,12 @@ static void direct_to_core(struct parser *parser, struct selection *selection, c
 
 static struct error *apply_terms(struct parser *parser, struct selection *selection, const char *pmu, const char *text)
 {
-	CLEANUP(string_list_release) struct string_list terms = { 0 };
+	CLEANUP(string_list_release) struct string_list terms = {};
 	if (text && *text)
 		split_items(text, &terms);
 	VEC_FOR_EACH (term, &terms) {
-		struct perf_event_attr named = { 0 };
-		CLEANUP(freep) char *sysfs_terms = pmu ? pmu_event_terms(parser->pmu_root, pmu, *term) : NULL;
+		struct perf_event_attr named = {};
+		CLEANUP(freep) char *sysfs_terms = pmu ? pmu_event_terms(parser->pmu_root, pmu, *term) : nullptr;
 		if (sysfs_terms) {
 			TRY(apply_sysfs_terms(parser, selection, pmu, sysfs_terms));
 		} else if (pmu && event_name_resolve(*term, &named) &&
@@ -241,7 +241,7 @@ static struct error *apply_terms(struct parser *parser, struct selection *select
 			TRY(apply_term(parser, selection, pmu, *term));
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *refuse_tracepoint(void)
@@ -265,10 +265,10 @@ static void name_after_core(const struct parser *parser, struct selection *selec
 				    text->terms ? text->terms : "", text->modifiers);
 }
 
-/* The PMU that has an event of this name, or NULL. The caller frees it. */
+/* The PMU that has an event of this name, or null. The caller frees it. */
 static char *find_pmu_of(struct parser *parser, const char *name)
 {
-	CLEANUP(string_list_release) struct string_list pmus = { 0 };
+	CLEANUP(string_list_release) struct string_list pmus = {};
 	if (parser->core)
 		VEC_PUSH(&pmus, xstrdup(parser->core));
 	else
@@ -278,7 +278,7 @@ static char *find_pmu_of(struct parser *parser, const char *name)
 		if (terms)
 			return xstrdup(*pmu);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *resolve_event(struct parser *parser, struct selection *selection, const struct event_text *text)
@@ -291,7 +291,7 @@ static struct error *resolve_event(struct parser *parser, struct selection *sele
 			direct_to_core(parser, selection, parser->core);
 			name_after_core(parser, selection, text);
 		}
-		return apply_terms(parser, selection, NULL, text->terms);
+		return apply_terms(parser, selection, nullptr, text->terms);
 	}
 	if (text->terms && pmu_type(parser->pmu_root, text->name, &attr->type))
 		return use_pmu(parser, selection, text->name, text->terms);
@@ -328,7 +328,7 @@ static struct error *resolve_breakpoint(struct selection *selection, struct even
 				  (strchr(access, 'w') ? HW_BREAKPOINT_W : 0) | (executes ? HW_BREAKPOINT_X : 0);
 	selection->attr.sample_period = 1;
 	text->modifiers = rest ? rest : strchr(text->modifiers, '\0');
-	return NULL;
+	return nullptr;
 }
 
 /* Cuts `copy` up in place. */
@@ -346,7 +346,7 @@ static struct error *cut_event(char *copy, struct event_text *ret)
 		ret->modifiers = closing + (*closing == ':');
 	}
 	*end = '\0';
-	return *copy ? NULL : error_new(ERROR_USAGE, "a name is missing");
+	return *copy ? nullptr : error_new(ERROR_USAGE, "a name is missing");
 }
 
 static struct error *parse_event(struct parser *parser, const char *whole, const char *group_modifiers)
@@ -354,7 +354,7 @@ static struct error *parse_event(struct parser *parser, const char *whole, const
 	if (parser->list->count == MAX_EVENTS)
 		return error_new(ERROR_LIMIT, "there are more than %d events", MAX_EVENTS);
 	CLEANUP(freep) char *copy = xstrdup(whole);
-	struct event_text text = { 0 };
+	struct event_text text = {};
 	TRY(cut_event(copy, &text));
 	uint32_t index = (uint32_t)parser->list->count;
 	VEC_PUSH(parser->list, { .name = xstrdup(whole), .position = parser->position++, .leader = index });
@@ -378,7 +378,7 @@ static struct error *parse_item(struct parser *parser, const char *item)
 	if (!closing || closing < opening || (closing[1] && closing[1] != ':') || strchr(opening + 1, '{'))
 		return error_new(ERROR_USAGE, "a group is {EVENT,...} or {EVENT,...}:MODIFIERS");
 	CLEANUP(freep) char *inside = xstrndup(opening + 1, (size_t)(closing - opening - 1));
-	CLEANUP(string_list_release) struct string_list members = { 0 };
+	CLEANUP(string_list_release) struct string_list members = {};
 	split_items(inside, &members);
 
 	uint32_t first = (uint32_t)parser->list->count;
@@ -391,8 +391,8 @@ static struct error *parse_item(struct parser *parser, const char *item)
 	}
 	struct selection *leader = &parser->list->items[first];
 	leader->member_count = members.count > 1 ? (uint32_t)members.count : 0;
-	leader->group_name = opening > item ? xstrndup(item, (size_t)(opening - item)) : NULL;
-	return NULL;
+	leader->group_name = opening > item ? xstrndup(item, (size_t)(opening - item)) : nullptr;
+	return nullptr;
 }
 
 /* Where cores differ, an item with an event of no particular core stands for one such item on each kind. */
@@ -400,11 +400,11 @@ static struct error *parse_item_for_cores(struct parser *parser, const char *ite
 {
 	size_t first = parser->list->count;
 	uint32_t position = parser->position;
-	parser->core = NULL;
+	parser->core = nullptr;
 	parser->wanted_core = false;
 	TRY(parse_item(parser, item));
 	if (!parser->wanted_core || core_pmus(parser)->count < 2)
-		return NULL;
+		return nullptr;
 	while (parser->list->count > first)
 		selection_release(&parser->list->items[--parser->list->count]);
 	VEC_FOR_EACH (core, &parser->cores) {
@@ -419,7 +419,7 @@ static struct error *parse_item_for_cores(struct parser *parser, const char *ite
 	}
 	if (parser->list->count == first)
 		return error_new(ERROR_NOT_FOUND, "no kind of core has all of these events");
-	return NULL;
+	return nullptr;
 }
 
 struct error *selection_parse(struct selection_list *list, const char *text, const char *pmu_root)
@@ -427,9 +427,9 @@ struct error *selection_parse(struct selection_list *list, const char *text, con
 	struct parser parser = { .pmu_root = pmu_root,
 				 .list = list,
 				 .position = list->count ? list->items[list->count - 1].position + 1 : 0 };
-	CLEANUP(string_list_release) struct string_list items = { 0 };
+	CLEANUP(string_list_release) struct string_list items = {};
 	split_items(text, &items);
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	for (size_t i = 0; i < items.count && !err; i++)
 		err = error_wrap(parse_item_for_cores(&parser, items.items[i]), "cannot use the event '%s'",
 				 items.items[i]);

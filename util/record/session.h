@@ -43,13 +43,13 @@ struct session {
 };
 
 /* Opens the rings and events for the target. Nothing is sampled or written yet. */
-MUST_CHECK struct error *session_open_events(struct session *session);
+[[nodiscard]] struct error *session_open_events(struct session *session);
 
 /* From now on a signal to stop waits for session_drain(), which then finishes the recording. */
-MUST_CHECK struct error *session_watch_signals(struct session *session);
+[[nodiscard]] struct error *session_watch_signals(struct session *session);
 
 /* Creates the output, and writes the header and the records of what exists already. */
-MUST_CHECK struct error *session_begin_output(struct session *session);
+[[nodiscard]] struct error *session_begin_output(struct session *session);
 
 /* Starts the events and the workload, and drains the rings until the recording is over. */
-MUST_CHECK struct error *session_drain(struct session *session);
+[[nodiscard]] struct error *session_drain(struct session *session);

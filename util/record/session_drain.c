@@ -10,7 +10,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#define NS_PER_MS UINT64_C(1000000)
+constexpr uint64_t NS_PER_MS = 1'000'000;
 
 enum {
 	/* The longest that samples wait in a ring, and so the most that a killed recorder loses. */
@@ -55,11 +55,11 @@ struct error *session_watch_signals(struct session *session)
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGCHLD);
 	struct sigaction hangup;
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+	if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
 		sigaddset(&signals, SIGHUP);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	return session->signal_fd < 0 ? error_errno(errno, "cannot watch for signals") : NULL;
+	return session->signal_fd < 0 ? error_errno(errno, "cannot watch for signals") : nullptr;
 }
 
 /* Going first when woken is what catches the binaries of processes that live for a millisecond. */
@@ -67,11 +67,11 @@ static struct error *raise_priority(const struct record_options *options)
 {
 	int asked = (int)MIN(options->realtime_priority, INT_MAX);
 	if (!asked && options->compression_level > MOST_URGENT_COMPRESSION)
-		return NULL;
+		return nullptr;
 	struct sched_param priority = { .sched_priority = asked ? asked : sched_get_priority_min(SCHED_FIFO) };
 	if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &priority) && asked)
 		return error_errno(errno, "cannot run at real-time priority %d", asked);
-	return NULL;
+	return nullptr;
 }
 
 static void take_sample(struct session *session, struct record *record)
@@ -148,7 +148,7 @@ static void recover_from_loss(struct drain *drain)
 	capture_lost(session->capture, loss.count, loss.since, session->synthesizer.time);
 	if (drain->over)
 		return;
-	CLEANUP(id_list_release) struct id_list processes = { 0 };
+	CLEANUP(id_list_release) struct id_list processes = {};
 	target_processes(&session->target, session->tracker, true, &processes);
 	VEC_FOR_EACH (pid, &processes) {
 		synthesize_process(&session->synthesizer, *pid);
@@ -253,7 +253,7 @@ static struct error *wait_and_drain(struct drain *drain)
 	drain->look_again = false;
 	int timeout = until > now ? (int)(ALIGN_UP(until - now, NS_PER_MS) / NS_PER_MS) : 0;
 	if (poll(polled, drain->polled.count, timeout) < 0)
-		return errno == EINTR ? NULL : error_errno(errno, "cannot wait for samples");
+		return errno == EINTR ? nullptr : error_errno(errno, "cannot wait for samples");
 
 	now = monotonic_ns();
 	if (now >= next_switch_time(drain)) {
@@ -269,12 +269,12 @@ static struct error *wait_and_drain(struct drain *drain)
 		watch_next_task(drain);
 	drain->over |= drain->deadline && now >= drain->deadline;
 	if (drain->over)
-		return NULL;
+		return nullptr;
 	if (!ring_is_filling && now < drain->next_pass) {
 		drain_tracking(drain);
 		if (capture_became_urgent(session->capture))
 			drain->next_pass = MIN(drain->next_pass, now + URGENT_PASS_INTERVAL_MS * NS_PER_MS);
-		return NULL;
+		return nullptr;
 	}
 	session->totals.wakeups++;
 	return pass_over_rings(drain);
@@ -324,14 +324,14 @@ struct error *session_drain(struct session *session)
 	CLEANUP(freep) struct drain *drain = xcalloc(1, sizeof(*drain));
 	drain->session = session;
 	start(drain);
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	while (!drain->over && !err) {
 		err = wait_and_drain(drain);
 		check_size(drain);
 	}
 	if (err)
 		stop(drain);
-	sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){ 0 });
+	sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){});
 	drain->over = true;
 	session->totals.wakeups++;
 	err = error_first(err, pass_over_rings(drain));

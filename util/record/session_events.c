@@ -26,7 +26,7 @@ enum {
 
 static rlim_t raise_limit(int resource, rlim_t beyond_hard_limit)
 {
-	struct rlimit limit = { 0 };
+	struct rlimit limit = {};
 	getrlimit(resource, &limit);
 	if (beyond_hard_limit > limit.rlim_max &&
 	    setrlimit(resource, &(struct rlimit){ beyond_hard_limit, beyond_hard_limit }) == 0)
@@ -105,7 +105,7 @@ static struct error *attach(struct session *session)
 		TRY(tracker_attach(session->tracker, ANY_TASK));
 	TRY(target_attach(target, &session->counters, session->tracker, whole_cpus));
 	event_show_attr(&session->tracking.attr);
-	return NULL;
+	return nullptr;
 }
 
 struct error *session_open_events(struct session *session)

@@ -27,7 +27,7 @@ static void describe_events(struct session *session)
 		struct event *event = event_list_add(events, &attr, attr.size, selection->name);
 		event->leader = selection->leader;
 		event->member_count = selection->member_count;
-		event->group_name = selection->group_name ? xstrdup(selection->group_name) : NULL;
+		event->group_name = selection->group_name ? xstrdup(selection->group_name) : nullptr;
 	}
 	VEC_FOR_EACH (counter, &session->counters.opened) {
 		VEC_PUSH(&events->items[counter->event].ids, counter->id);
@@ -47,7 +47,7 @@ static struct kernel_bounds find_kernel_bounds(const struct session *session)
 		return bounds;
 	bounds = kernel_bounds_read();
 	owner_enter(session->owner);
-	kernel_bounds_remember(session->capture_options.write_cache ? cache : NULL, &bounds);
+	kernel_bounds_remember(session->capture_options.write_cache ? cache : nullptr, &bounds);
 	owner_leave(session->owner);
 	return bounds;
 }
@@ -81,7 +81,7 @@ static void synthesize_tasks(struct session *session)
 		synthesize_comm(synthesizer, session->workload.pid, session->workload.pid, WORKLOAD_NAME);
 		return;
 	}
-	CLEANUP(id_list_release) struct id_list processes = { 0 };
+	CLEANUP(id_list_release) struct id_list processes = {};
 	target_processes(&session->target, session->tracker, false, &processes);
 	VEC_FOR_EACH (pid, &processes)
 		synthesize_process(synthesizer, *pid);

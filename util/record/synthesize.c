@@ -45,7 +45,7 @@ static void start_record(struct outbuf *bytes, uint32_t type, uint16_t misc, con
 	outbuf_write(bytes, body, size);
 }
 
-/* Ends the record that was started, with `name` unless that is NULL. */
+/* Ends the record that was started, with `name` unless that is null. */
 static struct record end_record(struct synthesizer *synthesizer, const char *name)
 {
 	struct outbuf *bytes = &synthesizer->bytes;
@@ -66,9 +66,9 @@ static void emit(struct synthesizer *synthesizer, const char *name, const struct
 static void emit_mapping(struct synthesizer *synthesizer, uint16_t misc, const struct mapping_body *body,
 			 const char *name)
 {
-	_Static_assert(sizeof(body->inode) == MMAP2_IDENTITY_SIZE, "an inode_id is laid out as in the record");
+	static_assert(sizeof(body->inode) == MMAP2_IDENTITY_SIZE, "an inode_id is laid out as in the record");
 	start_record(&synthesizer->bytes, RECORD_MMAP2, misc, body, sizeof(*body));
-	emit(synthesizer, name, body->inode.inode ? &body->inode : NULL);
+	emit(synthesizer, name, body->inode.inode ? &body->inode : nullptr);
 }
 
 void synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_bounds *bounds)
@@ -108,7 +108,7 @@ static void emit_module_change(void *context, const struct module_change *change
 	struct ksymbol_body body = { module->start, (uint32_t)module->size, PERF_RECORD_KSYMBOL_TYPE_OOL,
 				     PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER };
 	start_record(&synthesizer->bytes, RECORD_KSYMBOL, 0, &body, sizeof(body));
-	emit(synthesizer, module->name, NULL);
+	emit(synthesizer, module->name, nullptr);
 }
 
 void synthesize_module_changes(struct synthesizer *synthesizer, uint64_t now)
@@ -121,7 +121,7 @@ static void emit_bpf_function(void *context, uint64_t address, uint32_t size, co
 	struct synthesizer *synthesizer = context;
 	struct ksymbol_body body = { address, size, PERF_RECORD_KSYMBOL_TYPE_BPF, 0 };
 	start_record(&synthesizer->bytes, RECORD_KSYMBOL, 0, &body, sizeof(body));
-	emit(synthesizer, name, NULL);
+	emit(synthesizer, name, nullptr);
 }
 
 void synthesize_bpf_programs(struct synthesizer *synthesizer)
@@ -133,7 +133,7 @@ static void emit_cgroup(void *context, uint64_t id, const char *name)
 {
 	struct synthesizer *synthesizer = context;
 	start_record(&synthesizer->bytes, RECORD_CGROUP, 0, &id, sizeof(id));
-	emit(synthesizer, name, NULL);
+	emit(synthesizer, name, nullptr);
 }
 
 void synthesize_cgroups(struct synthesizer *synthesizer)
@@ -147,7 +147,7 @@ void synthesize_comm(struct synthesizer *synthesizer, pid_t pid, pid_t tid, cons
 	CLEANUP(freep) char *comm = xasprintf("%.*s", (int)(LONGEST_COMM), name);
 	const int32_t body[] = { pid, tid };
 	start_record(&synthesizer->bytes, RECORD_COMM, 0, body, sizeof(body));
-	emit(synthesizer, comm, NULL);
+	emit(synthesizer, comm, nullptr);
 }
 
 static void emit_namespaces(struct synthesizer *synthesizer, pid_t pid, pid_t tid)
@@ -165,7 +165,7 @@ static void emit_namespaces(struct synthesizer *synthesizer, pid_t pid, pid_t ti
 			body.links[i] = (struct perf_ns_link_info){ status.st_dev, status.st_ino };
 	}
 	start_record(&synthesizer->bytes, RECORD_NAMESPACES, 0, &body, sizeof(body));
-	emit(synthesizer, NULL, NULL);
+	emit(synthesizer, nullptr, nullptr);
 }
 
 static void emit_thread(struct synthesizer *synthesizer, pid_t pid, pid_t tid, pid_t parent)
@@ -175,7 +175,7 @@ static void emit_thread(struct synthesizer *synthesizer, pid_t pid, pid_t tid, p
 		return;
 	struct fork_body body = { pid, parent, tid, parent, synthesizer->time };
 	start_record(&synthesizer->bytes, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &body, sizeof(body));
-	emit(synthesizer, NULL, NULL);
+	emit(synthesizer, nullptr, nullptr);
 	synthesize_comm(synthesizer, pid, tid, name);
 	if (synthesizer->attr->namespaces)
 		emit_namespaces(synthesizer, pid, tid);
@@ -237,7 +237,7 @@ static void recognize_moved_text(struct synthesizer *synthesizer, struct maps_li
 
 static void emit_maps_lines(struct synthesizer *synthesizer, pid_t pid, char *lines)
 {
-	struct maps_line line, before = { 0 };
+	struct maps_line line, before = {};
 	for (char *text; (text = strsep(&lines, "\n")) && parse_maps_line(text, pid, &line); before = line)
 		if (line.body.prot & PROT_EXEC) {
 			recognize_moved_text(synthesizer, &line, &before);
@@ -250,7 +250,7 @@ static void emit_maps_lines(struct synthesizer *synthesizer, pid_t pid, char *li
 
 static void emit_maps(struct synthesizer *synthesizer, pid_t pid, const struct id_list *threads)
 {
-	CLEANUP(outbuf_release) struct outbuf maps = { 0 };
+	CLEANUP(outbuf_release) struct outbuf maps = {};
 	/* A thread that has exited, as the first may have, shows none. */
 	for (size_t i = 0; i < threads->count && !maps.size; i++) {
 		CLEANUP(freep) char *path = xasprintf("/proc/%d/task/%d/maps", pid, threads->items[i]);
@@ -270,7 +270,7 @@ void synthesize_process(struct synthesizer *synthesizer, pid_t pid)
 	struct task_status process;
 	if (!system_task_status(pid, &process))
 		return;
-	CLEANUP(id_list_release) struct id_list threads = { 0 };
+	CLEANUP(id_list_release) struct id_list threads = {};
 	system_threads(pid, &threads);
 	id_list_sort(&threads);
 	emit_thread(synthesizer, pid, pid, process.parent);
@@ -282,7 +282,7 @@ void synthesize_process(struct synthesizer *synthesizer, pid_t pid)
 
 void synthesize_id_index(struct writer *writer, const struct counters *counters)
 {
-	CLEANUP(outbuf_release) struct outbuf bytes = { 0 };
+	CLEANUP(outbuf_release) struct outbuf bytes = {};
 	/* perf refuses an id that no attr lists, and an attr in a pipe cannot list many. */
 	if (writer_is_pipe(writer) && counters->opened.count > IDS_PER_INDEX)
 		return;
@@ -295,14 +295,14 @@ void synthesize_id_index(struct writer *writer, const struct counters *counters)
 						  counters->rings->items[counter->ring].cpu, counter->tid };
 			outbuf_write(&bytes, entry, sizeof(entry));
 		}
-		trailer_append(&bytes, 0, 0, &(struct trailer){ 0 });
+		trailer_append(&bytes, 0, 0, &(struct trailer){});
 		writer_add(writer, bytes.data);
 	}
 }
 
 uint64_t synthesize_lost_samples(struct writer *writer, const struct counters *counters)
 {
-	CLEANUP(outbuf_release) struct outbuf bytes = { 0 };
+	CLEANUP(outbuf_release) struct outbuf bytes = {};
 	uint64_t total = 0;
 	VEC_FOR_EACH (counter, &counters->opened) {
 		const struct perf_event_attr *attr = &counters->selections->items[counter->event].attr;

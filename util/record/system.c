@@ -19,7 +19,7 @@ char *system_read(const char *format, ...)
 
 static int64_t leading_number(const char *text, int64_t fallback)
 {
-	char *end = NULL;
+	char *end = nullptr;
 	int64_t number = text ? strtoll(text, &end, 10) : 0;
 	return end == text ? fallback : number;
 }
@@ -48,7 +48,7 @@ char *system_field(const char *text, const char *name)
 		rest += strspn(rest, " \t");
 		return xstrndup(rest, strcspn(rest, "\n"));
 	}
-	return NULL;
+	return nullptr;
 }
 
 int64_t system_field_number(const char *text, const char *name, int64_t fallback)
@@ -128,7 +128,7 @@ bool system_proc_is_ours(void)
 
 void system_processes(struct id_list *ret)
 {
-	struct string_list names = { 0 };
+	struct string_list names = {};
 	system_list(&names, "/proc");
 	add_numbers(&names, ret);
 	id_list_sort(ret);
@@ -136,7 +136,7 @@ void system_processes(struct id_list *ret)
 
 void system_threads(pid_t pid, struct id_list *ret)
 {
-	struct string_list names = { 0 };
+	struct string_list names = {};
 	system_list(&names, "/proc/%d/task", pid);
 	add_numbers(&names, ret);
 }

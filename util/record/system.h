@@ -15,7 +15,7 @@ PRINTF_LIKE(2) int64_t system_read_number(int64_t fallback, const char *format, 
 /* A number in /proc/sys/kernel. */
 int64_t kernel_setting(const char *name, int64_t fallback);
 
-/* In text with lines like "Name:  value", the first such value, which the caller frees; or NULL. */
+/* In text with lines like "Name:  value", the first such value, which the caller frees; or null. */
 char *system_field(const char *text, const char *name);
 int64_t system_field_number(const char *text, const char *name, int64_t fallback);
 
@@ -34,7 +34,7 @@ void id_list_sort(struct id_list *list);
 /* Of a sorted list. */
 bool id_list_has(const struct id_list *list, int32_t id);
 
-MUST_CHECK struct error *system_online_cpus(struct cpu_list *ret);
+[[nodiscard]] struct error *system_online_cpus(struct cpu_list *ret);
 /* Do the numbers in /proc mean the tasks that they mean to us? */
 bool system_proc_is_ours(void);
 void system_processes(struct id_list *ret);

@@ -38,7 +38,7 @@ static struct error *add_tasks(struct target *target, const struct string_list *
 		else
 			VEC_PUSH(&target->threads, (pid_t)number);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *add_processes_of(struct target *target, const char *user)
@@ -47,7 +47,7 @@ static struct error *add_processes_of(struct target *target, const char *user)
 	uint64_t uid = entry ? entry->pw_uid : 0;
 	if (!entry && !parse_u64(user, &uid))
 		return error_new(ERROR_NOT_FOUND, "there is no user '%s'", user);
-	CLEANUP(id_list_release) struct id_list all = { 0 };
+	CLEANUP(id_list_release) struct id_list all = {};
 	system_processes(&all);
 	struct task_status task;
 	VEC_FOR_EACH (pid, &all)
@@ -56,7 +56,7 @@ static struct error *add_processes_of(struct target *target, const char *user)
 			VEC_PUSH(&target->tracked, *pid);
 		}
 	target->by_user = true;
-	return target->processes.count ? NULL : error_new(ERROR_NOT_FOUND, "the user '%s' has no processes", user);
+	return target->processes.count ? nullptr : error_new(ERROR_NOT_FOUND, "the user '%s' has no processes", user);
 }
 
 static struct error *resolve_tasks(struct target *target, const struct record_options *options)
@@ -75,7 +75,7 @@ static struct error *resolve_tasks(struct target *target, const struct record_op
 	id_list_sort(&target->processes);
 	id_list_sort(&target->threads);
 	id_list_sort(&target->tracked);
-	return NULL;
+	return nullptr;
 }
 
 struct error *target_resolve(struct target *target, const struct record_options *options)
@@ -99,7 +99,7 @@ struct error *target_resolve(struct target *target, const struct record_options 
 	VEC_FOR_EACH (cpu, &target->cpus)
 		if (!cpu_list_has(&target->online_cpus, *cpu))
 			return error_new(ERROR_NOT_FOUND, "CPU %d does not exist or is offline", *cpu);
-	return NULL;
+	return nullptr;
 }
 
 void target_set_workload(struct target *target, pid_t pid)
@@ -110,7 +110,7 @@ void target_set_workload(struct target *target, pid_t pid)
 
 size_t target_thread_count(const struct target *target)
 {
-	CLEANUP(id_list_release) struct id_list threads = { 0 };
+	CLEANUP(id_list_release) struct id_list threads = {};
 	VEC_FOR_EACH (pid, &target->tracked)
 		system_threads(*pid, &threads);
 	return threads.count;
@@ -135,7 +135,7 @@ static void note_inheritance(void *context, struct task_record fork)
 static struct error *attach_thread(struct attachment *attachment, pid_t pid, pid_t tid)
 {
 	const struct target *target = attachment->target;
-	struct error *err = attachment->tracked_already ? NULL : tracker_attach(attachment->tracker, tid);
+	struct error *err = attachment->tracked_already ? nullptr : tracker_attach(attachment->tracker, tid);
 	if (!err && (id_list_has(&target->processes, pid) || id_list_has(&target->threads, tid)))
 		err = counters_attach(attachment->counters, tid);
 	u64_map_ensure(&attachment->since, (uint64_t)tid,
@@ -144,7 +144,7 @@ static struct error *attach_thread(struct attachment *attachment, pid_t pid, pid
 		return err;
 	log_verbose("passing over thread %d: %s", tid, err->message);
 	error_free(err);
-	return NULL;
+	return nullptr;
 }
 
 /*
@@ -155,7 +155,7 @@ static struct error *attach_process(struct attachment *attachment, pid_t pid)
 {
 	bool found_more = true;
 	for (int pass = 0; pass < MAX_ATTACH_PASSES && found_more; pass++) {
-		CLEANUP(id_list_release) struct id_list threads = { 0 };
+		CLEANUP(id_list_release) struct id_list threads = {};
 		system_threads(pid, &threads);
 		found_more = false;
 		bool forks_known = pass == 0;
@@ -171,7 +171,7 @@ static struct error *attach_process(struct attachment *attachment, pid_t pid)
 			}
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *target_attach(const struct target *target, struct counters *counters, struct tracker *tracker,
@@ -180,7 +180,7 @@ struct error *target_attach(const struct target *target, struct counters *counte
 	struct attachment attachment = {
 		.target = target, .counters = counters, .tracker = tracker, .tracked_already = tracked_already
 	};
-	struct error *err = target->kind == TARGET_CPUS ? counters_attach(counters, ANY_TASK) : NULL;
+	struct error *err = target->kind == TARGET_CPUS ? counters_attach(counters, ANY_TASK) : nullptr;
 	for (size_t i = 0; i < target->tracked.count && !err; i++) {
 		pid_t pid = target->tracked.items[i];
 		tracker_follow(tracker, pid);
@@ -198,14 +198,14 @@ struct error *target_attach(const struct target *target, struct counters *counte
 /* Adds the processes in `all` that descend from one in `ret`, which is sorted. */
 static void add_descendants(const struct id_list *all, struct id_list *ret)
 {
-	CLEANUP(u64_map_release) struct u64_map parents = { 0 };
+	CLEANUP(u64_map_release) struct u64_map parents = {};
 	struct task_status task;
 	VEC_FOR_EACH (pid, all)
 		if (!id_list_has(ret, *pid) && system_task_status(*pid, &task))
 			u64_map_ensure(&parents, (uint64_t)*pid, (uint64_t)task.parent);
 	for (size_t before = 0; before < ret->count;) {
 		before = ret->count;
-		CLEANUP(id_list_release) struct id_list children = { 0 };
+		CLEANUP(id_list_release) struct id_list children = {};
 		VEC_FOR_EACH (entry, &parents.entries)
 			if (id_list_has(ret, (pid_t)entry->value))
 				VEC_PUSH(&children, (pid_t)entry->key);
@@ -226,7 +226,7 @@ void target_processes(const struct target *target, const struct tracker *tracker
 		return;
 	tracker_followed(tracker, ret);
 	if (with_descendants) {
-		CLEANUP(id_list_release) struct id_list all = { 0 };
+		CLEANUP(id_list_release) struct id_list all = {};
 		system_processes(&all);
 		add_descendants(&all, ret);
 	}

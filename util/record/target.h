@@ -16,7 +16,7 @@ struct target {
 };
 
 /* `target` starts as all zeros. Release it even after a failure. */
-MUST_CHECK struct error *target_resolve(struct target *target, const struct record_options *options);
+[[nodiscard]] struct error *target_resolve(struct target *target, const struct record_options *options);
 void target_release(struct target *target);
 
 /* Makes the workload the target. */
@@ -25,8 +25,8 @@ void target_set_workload(struct target *target, pid_t pid);
 size_t target_thread_count(const struct target *target);
 
 /* Opens the events. `tracked_already` tells that the tracker has been attached to whole CPUs. */
-MUST_CHECK struct error *target_attach(const struct target *target, struct counters *counters, struct tracker *tracker,
-				       bool tracked_already);
+[[nodiscard]] struct error *target_attach(const struct target *target, struct counters *counters,
+					  struct tracker *tracker, bool tracked_already);
 
 /* The processes that are being recorded now, found anew in /proc. */
 void target_processes(const struct target *target, const struct tracker *tracker, bool with_descendants,

@@ -18,7 +18,7 @@ enum {
 	FIRST_PRUNING = 1024,
 };
 
-#define TRACKING_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER)
+constexpr uint64_t TRACKING_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER;
 
 struct tracking_trailer {
 	int32_t pid, tid;
@@ -107,10 +107,10 @@ static struct error *open_on_ring(struct tracker *tracker, const struct ring *ri
 	if (role != ROLE_MAIN)
 		attr.build_id = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = attr.cgroup = attr.namespaces =
 			0;
-	struct event_place place = { tid, ring->cpu, NO_GROUP, NULL };
+	struct event_place place = { tid, ring->cpu, NO_GROUP, nullptr };
 	int fd = event_open(&attr, place);
 	if (fd < 0)
-		return errno == ESRCH ? NULL : event_open_error(errno, NULL, &attr, place);
+		return errno == ESRCH ? nullptr : event_open_error(errno, nullptr, &attr, place);
 	uint64_t id = 0;
 	struct error *err = event_connect(fd, ring->fd, &id);
 	if (role == ROLE_TWIN)
@@ -133,7 +133,7 @@ struct error *tracker_attach(struct tracker *tracker, pid_t tid)
 		if (tracker->options.attr.build_id)
 			TRY(open_on_ring(tracker, ring, tid, ROLE_TWIN));
 	}
-	return NULL;
+	return nullptr;
 }
 
 void tracker_follow(struct tracker *tracker, pid_t pid)
@@ -189,10 +189,10 @@ static void take_twin(struct tracker *tracker, struct ring_state *state, struct 
 {
 	/* Old kernels set this bit for every listener once one has asked for ids. */
 	record.misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
-	struct inode_id inode = { 0 };
+	struct inode_id inode = {};
 	if (record.type != RECORD_MMAP2 || !mapping_inode(&record, &inode))
 		return;
-	struct queued *earlier = state->unpaired ? &tracker->queue.items[state->unpaired - 1] : NULL;
+	struct queued *earlier = state->unpaired ? &tracker->queue.items[state->unpaired - 1] : nullptr;
 	const uint8_t *place = record.bytes + PLACE_OFFSET;
 	state->unpaired = 0;
 	if (earlier && memcmp(tracker->queue_bytes.data + earlier->offset + PLACE_OFFSET, place, PLACE_SIZE) == 0) {
@@ -207,14 +207,14 @@ static void enqueue(struct tracker *tracker, struct ring_state *state, const str
 		    struct trailer trailer)
 {
 	struct queued queued = {
-		trailer, tracker->queue_bytes.size, record->size - sizeof(struct tracking_trailer), { 0 }
+		trailer, tracker->queue_bytes.size, record->size - sizeof(struct tracking_trailer), {}
 	};
 	outbuf_write(&tracker->queue_bytes, record->bytes, queued.size);
 	bool is_mapping = record->type == RECORD_MMAP2;
 	if (is_mapping && !mapping_inode(record, &queued.inode) &&
 	    memcmp(state->twin_place, record->bytes + PLACE_OFFSET, PLACE_SIZE) == 0)
 		queued.inode = state->twin_inode;
-	state->twin_inode = (struct inode_id){ 0 };
+	state->twin_inode = (struct inode_id){};
 	VEC_PUSH(&tracker->queue, queued);
 	state->unpaired = is_mapping && !queued.inode.inode ? tracker->queue.count : 0;
 }
@@ -240,7 +240,7 @@ static void collect_ring(struct tracker *tracker, struct ring *ring, struct ring
 				suspect_loss(tracker, state->last_time);
 			tracker->loss.count += record_lost_count(&record);
 			tracker->loss.until = MAX(tracker->loss.until, found.time);
-			state->twin_inode = (struct inode_id){ 0 };
+			state->twin_inode = (struct inode_id){};
 		} else if (u64_map_find(&tracker->twin_ids, found.id)) {
 			take_twin(tracker, state, record);
 		} else {
@@ -296,7 +296,7 @@ static void deliver(struct tracker *tracker, struct queued *queued, struct captu
 	trailer_append(bytes, 0, event->attr.sample_type, &queued->trailer);
 	struct record record = record_at(bytes->data, queued->trailer.time);
 	if (concerns_us(tracker, &record, queued->trailer.pid))
-		capture_record(capture, &record, queued->inode.inode ? &queued->inode : NULL, false);
+		capture_record(capture, &record, queued->inode.inode ? &queued->inode : nullptr, false);
 }
 
 bool tracker_deliver(struct tracker *tracker, struct capture *capture, const struct event *first_event)
@@ -333,7 +333,7 @@ bool tracker_deliver(struct tracker *tracker, struct capture *capture, const str
 struct tracking_loss tracker_take_loss(struct tracker *tracker)
 {
 	if (!tracker->may_have_lost)
-		return (struct tracking_loss){ 0 };
+		return (struct tracking_loss){};
 	struct tracking_loss loss = tracker->loss;
 	uint64_t read_format = tracker->options.attr.read_format;
 	if (read_format & PERF_FORMAT_LOST) {
@@ -343,7 +343,7 @@ struct tracking_loss tracker_take_loss(struct tracker *tracker)
 		loss.count = total - tracker->lost_earlier;
 		tracker->lost_earlier = total;
 	}
-	tracker->loss = (struct tracking_loss){ 0 };
+	tracker->loss = (struct tracking_loss){};
 	tracker->may_have_lost = false;
 	return loss;
 }

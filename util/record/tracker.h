@@ -24,7 +24,7 @@ void tracker_free(struct tracker *tracker);
 DEFINE_FREEP(tracker);
 
 /* Opens the events for a thread, or for ANY_TASK. A thread that is gone is no failure. */
-MUST_CHECK struct error *tracker_attach(struct tracker *tracker, pid_t tid);
+[[nodiscard]] struct error *tracker_attach(struct tracker *tracker, pid_t tid);
 
 void tracker_follow(struct tracker *tracker, pid_t pid);
 /* The processes that are followed, some of which may be gone. */

@@ -15,7 +15,7 @@
 
 enum { NOT_EXECUTED_STATUS = 127 };
 
-static _Noreturn void run_child(int socket, char *const *command, bool keep_off_stdout)
+[[noreturn]] static void run_child(int socket, char *const *command, bool keep_off_stdout)
 {
 	prctl(PR_SET_NAME, WORKLOAD_NAME);
 	if (keep_off_stdout && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
@@ -73,7 +73,7 @@ struct error *workload_prepare(struct workload *workload, char *const *command, 
 	}
 	signal(SIGCHLD, SIG_DFL); /* were it ignored, there would be no exit status to wait for */
 	*workload = (struct workload){ .pid = pid, .socket = fd_take(&ours), .program = command[0] };
-	return NULL;
+	return nullptr;
 }
 
 void workload_start(struct workload *workload)
@@ -94,7 +94,7 @@ struct error *workload_failure(const struct workload *workload)
 	int number;
 	if (workload->program && recv(workload->socket, &number, sizeof(number), MSG_DONTWAIT) == sizeof(number))
 		return error_errno(number, "cannot run '%s'", workload->program);
-	return NULL;
+	return nullptr;
 }
 
 void workload_release(struct workload *workload)
@@ -104,5 +104,5 @@ void workload_release(struct workload *workload)
 	close(workload->socket);
 	if (!workload->started)
 		workload_has_ended(workload, true);
-	*workload = (struct workload){ 0 };
+	*workload = (struct workload){};
 }

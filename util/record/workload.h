@@ -24,7 +24,7 @@ struct workload {
  * Fails if there is no such program, so that a typo does not displace an earlier recording. With `keep_off_stdout` its
  * standard output goes to our standard error.
  */
-MUST_CHECK struct error *workload_prepare(struct workload *workload, char *const *command, bool keep_off_stdout);
+[[nodiscard]] struct error *workload_prepare(struct workload *workload, char *const *command, bool keep_off_stdout);
 
 /* Lets it go on to execute the command. It does not wait for that, so that the rings are watched meanwhile. */
 void workload_start(struct workload *workload);
@@ -33,7 +33,7 @@ void workload_start(struct workload *workload);
 bool workload_has_ended(struct workload *workload, bool block);
 
 /* Once it has ended: why the command could not be executed, if so. */
-MUST_CHECK struct error *workload_failure(const struct workload *workload);
+[[nodiscard]] struct error *workload_failure(const struct workload *workload);
 
 /* Ends a workload that never started. */
 void workload_release(struct workload *workload);

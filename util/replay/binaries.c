@@ -2,7 +2,7 @@
 
 struct binary *binaries_peek(const struct binaries *binaries, uint32_t number)
 {
-	return number < binaries->by_number.count ? binaries->by_number.items[number] : NULL;
+	return number < binaries->by_number.count ? binaries->by_number.items[number] : nullptr;
 }
 
 struct binary *binaries_get(struct binaries *binaries, uint32_t number)
@@ -11,7 +11,7 @@ struct binary *binaries_get(struct binaries *binaries, uint32_t number)
 	if (binary)
 		return binary;
 	while (binaries->by_number.count <= number)
-		VEC_PUSH(&binaries->by_number, NULL);
+		VEC_PUSH(&binaries->by_number, nullptr);
 
 	binary = binaries->by_number.items[number] = xmalloc(sizeof(*binary));
 	*binary = (struct binary){ .finder = binaries->finder,
@@ -65,7 +65,7 @@ static struct error *load_elf(struct binary *binary)
 		.code_fd = binary->found.code.fd,
 		.debug_fd = binary->found.debug.fd,
 		.path = identity->path,
-		.reference_symbol = is_kernel ? identity->reference_symbol : NULL,
+		.reference_symbol = is_kernel ? identity->reference_symbol : nullptr,
 		.reference_address = identity->reference_address,
 		.mapping_pgoff = identity->pgoff,
 		.mapping_size = identity->size,
@@ -79,7 +79,7 @@ static struct error *load_kallsyms(struct binary *binary)
 {
 	const struct identity *identity = &binary->identity;
 	const char *name = identity->short_name + (identity->short_name[0] == '[');
-	CLEANUP(freep) char *module = identity->kind == BINARY_MODULE ? xstrndup(name, strcspn(name, "]")) : NULL;
+	CLEANUP(freep) char *module = identity->kind == BINARY_MODULE ? xstrndup(name, strcspn(name, "]")) : nullptr;
 	struct kallsyms_source source = {
 		.fd = binary->found.kallsyms.fd,
 		.path = binary->found.kallsyms.path,
@@ -97,7 +97,7 @@ static struct error *load_symbols(struct binary *binary)
 	if (found->kallsyms.fd >= 0)
 		return load_kallsyms(binary);
 	if (found->code.fd < 0 && found->debug.fd < 0) {
-		CLEANUP(outbuf_release) struct outbuf why = { 0 };
+		CLEANUP(outbuf_release) struct outbuf why = {};
 		found_explain(found, &binary->identity, &why);
 		return error_new(ERROR_NOT_FOUND, "%s", outbuf_text(&why));
 	}
@@ -115,7 +115,7 @@ static void load(struct binary *binary, const uint64_t *offset, enum source_deta
 		enum binary_kind kind = binary->identity.kind;
 		finder_find(binary->finder, &binary->identity, &binary->origin, binary->goal, &binary->found);
 		CLEANUP(error_freep)
-		struct error *err = kind == BINARY_KSYMBOL || kind == BINARY_OTHER ? NULL : load_symbols(binary);
+		struct error *err = kind == BINARY_KSYMBOL || kind == BINARY_OTHER ? nullptr : load_symbols(binary);
 		if (err)
 			binary->problem = TAKE(err->message);
 		struct source_frame frame;
@@ -128,7 +128,7 @@ static void load(struct binary *binary, const uint64_t *offset, enum source_deta
 
 void binary_load(struct binary *binary)
 {
-	load(binary, NULL, SOURCE_INLINES);
+	load(binary, nullptr, SOURCE_INLINES);
 }
 
 void binary_load_ahead(struct binary *binary, uint64_t offset, enum source_detail detail)
@@ -157,7 +157,7 @@ struct unwind_table *binary_jit_unwind_table(struct binary *binary, uint16_t mac
 {
 	struct jit_code code;
 	if (!symbols_jit_code(binary->symbols, version, &code) || !code.eh_frame_size)
-		return NULL;
+		return nullptr;
 	uint64_t index = *u64_map_ensure(&binary->jit_table_of_version, version, binary->jit_tables.count);
 	if (index == binary->jit_tables.count)
 		VEC_PUSH(&binary->jit_tables,

@@ -21,10 +21,10 @@ struct binary {
 	pthread_mutex_t lock; /* held while loading */
 	_Atomic bool loaded;
 	struct found found;
-	struct symbols *symbols; /* NULL when it has none */
-	char *problem; /* why it has none; NULL for memory that is not expected to have names */
+	struct symbols *symbols; /* Null when it has none */
+	char *problem; /* why it has none; null for memory that is not expected to have names */
 
-	struct binary *with_debug_info; /* the same binary under a richer goal; NULL until needed */
+	struct binary *with_debug_info; /* the same binary under a richer goal; null until needed */
 
 	struct found unwind_found, unwind_debug_found;
 	struct unwind_table *unwind_table;
@@ -37,7 +37,7 @@ struct binaries {
 	struct catalog *catalog;
 	struct finder *finder;
 	enum find_goal goal; /* how rich a file to look for */
-	VEC(struct binary *) by_number; /* NULL until needed */
+	VEC(struct binary *) by_number; /* Null until needed */
 };
 
 void binaries_release(struct binaries *binaries);
@@ -45,7 +45,7 @@ void binaries_release(struct binaries *binaries);
 /* Its state, which never moves. The first call may survey the recording. */
 struct binary *binaries_get(struct binaries *binaries, uint32_t number);
 
-/* NULL if binaries_get() has not been called for it. */
+/* Null if binaries_get() has not been called for it. */
 struct binary *binaries_peek(const struct binaries *binaries, uint32_t number);
 
 /* Looks the binary up and loads its symbols, unless that is done; waits for a thread that is doing it. */
@@ -57,8 +57,8 @@ void binary_load_ahead(struct binary *binary, uint64_t offset, enum source_detai
 /* The binary, loaded with the richest debug info that can be found, whatever the goal was. */
 struct binary *binary_with_debug_info(struct binary *binary);
 
-/* For one version of a loaded binary's JIT code; NULL when its jitdump has no unwinding record for that. */
+/* For one version of a loaded binary's JIT code; null when its jitdump has no unwinding record for that. */
 struct unwind_table *binary_jit_unwind_table(struct binary *binary, uint16_t machine, uint32_t version);
 
-/* NULL when no verified file is at hand. */
+/* Null when no verified file is at hand. */
 struct unwind_table *binaries_unwind_table(struct binaries *binaries, uint32_t number);

@@ -25,7 +25,7 @@ struct cached_frame {
 /* A frame of the present stack that the cache did not have. */
 struct missed_frame {
 	uint32_t position;
-	uint8_t mode; /* enum frame_mode */
+	enum frame_mode mode;
 	bool is_return_address;
 };
 

@@ -6,7 +6,7 @@
 static uint64_t hash_frame(struct frame frame)
 {
 	uint64_t words[2];
-	_Static_assert(sizeof(words) == sizeof(frame), "a frame has no padding, so it hashes and compares as bytes");
+	static_assert(sizeof(words) == sizeof(frame), "a frame has no padding, so it hashes and compares as bytes");
 	memcpy(words, &frame, sizeof(words));
 	return hash_pair(words[0], words[1]);
 }
@@ -31,11 +31,11 @@ static struct frame frame_in(const struct mapping *mapping, struct stack_address
 			       .is_return_address = at.is_return_address };
 }
 
-/* The symbols of JIT code that a jitdump describes, whose frames depend on the time; otherwise NULL. */
+/* The symbols of JIT code that a jitdump describes, whose frames depend on the time; otherwise null. */
 static struct symbols *timed_symbols(struct replay *replay, uint32_t number)
 {
 	if (number == NO_INDEX || !catalog_identity(replay->catalog, number)->jitdump_path)
-		return NULL;
+		return nullptr;
 	struct binary *binary = binaries_get(&replay->binaries, number);
 	binary_load(binary);
 	return binary->symbols;
@@ -70,7 +70,7 @@ static uint32_t jit_author(struct replay *replay, struct frame frame, uint64_t t
 	return is_own ? own : frame.binary;
 }
 
-/* `slot`, unless it is NULL, gets the answer when that will keep. */
+/* `slot`, unless it is null, gets the answer when that will keep. */
 static uint32_t resolve(struct replay *replay, uint64_t time, struct stack_address at, struct cached_frame *slot,
 			uint32_t tag)
 {
@@ -116,7 +116,7 @@ void replay_fetch_ahead(struct replay *replay, const struct record *record)
 		return;
 	struct sample_start start = sample_parse_start(event, record);
 	bool in_user = record_cpumode(record) == PERF_RECORD_MISC_USER;
-	const struct thread *thread = in_user ? machine_recent_thread(&replay->machine, start.pid, start.tid) : NULL;
+	const struct thread *thread = in_user ? machine_recent_thread(&replay->machine, start.pid, start.tid) : nullptr;
 	if (in_user && !thread)
 		return;
 	prefetch(cache_slot(replay, start.ip, 2 * (thread ? thread->process->version : replay->machine.host.version)));
@@ -137,7 +137,7 @@ static inline uint32_t cache_tag(const struct replay *replay, struct stack_addre
 static inline uint32_t frame_of(struct replay *replay, uint64_t time, struct stack_address at)
 {
 	if (UNLIKELY(at.mode > FRAME_KERNEL))
-		return resolve(replay, time, at, NULL, 0);
+		return resolve(replay, time, at, nullptr, 0);
 	uint32_t tag = cache_tag(replay, at);
 	struct cached_frame *slot = cache_slot(replay, at.address, tag);
 	if (LIKELY(slot->address == at.address && slot->tag == tag))

@@ -4,7 +4,7 @@
 static struct binary_hits *mark_binary(struct replay *replay, uint32_t binary)
 {
 	while (replay->hits.count <= binary)
-		VEC_PUSH(&replay->hits, { 0 });
+		VEC_PUSH(&replay->hits, {});
 	struct binary_hits *hits = &replay->hits.items[binary];
 	hits->hit = true;
 	return hits;
@@ -74,5 +74,5 @@ void replay_mark_hits(struct replay *replay, const struct replay_sample *sample)
 
 struct binary_hits replay_hits(const struct replay *replay, uint32_t binary)
 {
-	return binary < replay->hits.count ? replay->hits.items[binary] : (struct binary_hits){ 0 };
+	return binary < replay->hits.count ? replay->hits.items[binary] : (struct binary_hits){};
 }

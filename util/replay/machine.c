@@ -55,7 +55,7 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
 	struct thread *thread = pointer_of(*slot);
 	/* Under another pid the tid has been reused. But a dying process has pid -1, and the idle task may have any. */
 	if (!thread || (thread->pid != pid && (pid != -1 || tid == -1))) {
-		const char *comm = thread && (thread->pid == -1 || tid == 0) ? thread->comm : NULL;
+		const char *comm = thread && (thread->pid == -1 || tid == 0) ? thread->comm : nullptr;
 		if (!thread)
 			thread = arena_alloc(&machine->arena, sizeof(*thread));
 		*slot = (uintptr_t)thread;

@@ -19,7 +19,7 @@ struct process {
 
 struct thread {
 	int32_t pid, tid;
-	const char *comm; /* NULL until it has one */
+	const char *comm; /* Null until it has one */
 	uint32_t task; /* NO_INDEX until asked for */
 	bool counted; /* among its process's live threads */
 	struct process *process;
@@ -66,11 +66,11 @@ void machine_apply(struct machine *machine, const struct record *record);
 /* Finds or makes a thread. Threads and processes never move. */
 struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid);
 
-/* NULL unless it has been met lately. */
+/* Null unless it has been met lately. */
 static inline struct thread *machine_recent_thread(const struct machine *machine, int32_t pid, int32_t tid)
 {
 	struct thread *recent = machine->recent_threads[(uint32_t)tid % RECENT_THREADS];
-	return recent && recent->tid == tid && recent->pid == pid ? recent : NULL;
+	return recent && recent->tid == tid && recent->pid == pid ? recent : nullptr;
 }
 
 static inline struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
@@ -88,7 +88,7 @@ const struct mapping *process_find_code(const struct process *process, uint64_t 
 
 static inline const struct mapping *kernel_find_code(const struct kernel *kernel, uint64_t address)
 {
-	const struct mapping *mapping = kernel->generated.index ? space_find(&kernel->generated, address) : NULL;
+	const struct mapping *mapping = kernel->generated.index ? space_find(&kernel->generated, address) : nullptr;
 	if (!mapping && kernel->modules.index)
 		mapping = space_find(&kernel->modules, address);
 	return mapping || !mapping_holds(&kernel->image, address) ? mapping : &kernel->image;

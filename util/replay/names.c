@@ -10,7 +10,7 @@ enum { MAX_INLINE_DEPTH = 256, WORTH_THREADS = 2048 /* frames */, SHORT_SURVEY =
 #define UNKNOWN_BINARY "[unknown]"
 
 struct named_binary {
-	const char *path, *name; /* made safe; NULL until asked for */
+	const char *path, *name; /* made safe; null until asked for */
 	uint32_t representative; /* NO_INDEX until known */
 	uint32_t twin; /* the first binary that the recording alone shows to be the same file; NO_INDEX until known */
 	bool prefetched;
@@ -18,7 +18,7 @@ struct named_binary {
 
 struct named_function {
 	struct function function;
-	const char *readable; /* NULL until asked for */
+	const char *readable; /* Null until asked for */
 };
 
 struct names {
@@ -108,7 +108,7 @@ static uint32_t twin_of(struct names *names, uint32_t binary)
 		const struct identity *identity = &binaries_get(&names->replay->binaries, binary)->identity;
 		named->twin = binary;
 		if (identity->kind == BINARY_KSYMBOL)
-			named->twin = first_with(names, binary, identity->path, NULL, 0);
+			named->twin = first_with(names, binary, identity->path, nullptr, 0);
 		else if (identity->fate == FILE_FINGERPRINTED)
 			named->twin = first_with(names, binary, identity->path, &identity->fingerprint.content,
 						 sizeof(struct hash128));
@@ -230,7 +230,7 @@ static struct answer ask(const struct names_options *options, const struct binar
 	if (!binary->symbols)
 		return answer;
 	if (!symbols_find(binary->symbols, question.offset, question.version, &answer.symbol))
-		answer.symbol = (struct symbol){ 0 };
+		answer.symbol = (struct symbol){};
 	if (options->inlines || options->lines) {
 		size_t count = symbols_source_frames(binary->symbols, question.offset, question.version,
 						     detail_of(options), sources, MAX_INLINE_DEPTH);
@@ -275,7 +275,7 @@ static struct places places_of(struct names *names, uint32_t binary, const struc
 	struct place *places = arena_alloc(&names->arena, count * sizeof(*places));
 	struct place *place = places;
 	for (uint32_t i = 0; i < count; i++) {
-		struct source_frame source = i < answer->source_count ? answer->sources[i] : (struct source_frame){ 0 };
+		struct source_frame source = i < answer->source_count ? answer->sources[i] : (struct source_frame){};
 		struct function function = { binary, true, { .name = source.function } };
 		if (i == count - 1)
 			function = (struct function){ binary, false, answer->symbol };
@@ -284,7 +284,8 @@ static struct places places_of(struct names *names, uint32_t binary, const struc
 		*place++ = (struct place){
 			.function = function.symbol.name ? intern_function(names, &function) : NO_INDEX,
 			.line = source.line,
-			.file = source.file ? string_pool_intern(&names->files, safe_text(names, source.file)) : NULL,
+			.file = source.file ? string_pool_intern(&names->files, safe_text(names, source.file)) :
+					      nullptr,
 		};
 	}
 	return (struct places){ places, (uint32_t)(place - places) };
@@ -294,7 +295,7 @@ static void add_new_frames(struct names *names)
 {
 	VEC_RESERVE(&names->frames, replay_frame_count(names->replay) - names->frames.count);
 	while (names->frames.count < replay_frame_count(names->replay))
-		VEC_PUSH(&names->frames, { 0 });
+		VEC_PUSH(&names->frames, {});
 }
 
 static struct places name_frame(struct names *names, uint32_t frame)
@@ -369,8 +370,8 @@ static void finish_naming_job(struct names *names, struct naming_job *job)
 void names_resolve(struct names *names, const uint32_t *frames, size_t count)
 {
 	add_new_frames(names);
-	VEC(struct naming_job) jobs = { 0 };
-	CLEANUP(u64_map_release) struct u64_map job_of_binary = { 0 };
+	VEC(struct naming_job) jobs = {};
+	CLEANUP(u64_map_release) struct u64_map job_of_binary = {};
 	uint32_t recent_binary = NO_INDEX;
 	uint64_t job = 0;
 	bool loads = false;
@@ -404,7 +405,7 @@ void names_resolve(struct names *names, const uint32_t *frames, size_t count)
 
 void names_resolve_all(struct names *names)
 {
-	names_resolve(names, NULL, replay_frame_count(names->replay));
+	names_resolve(names, nullptr, replay_frame_count(names->replay));
 }
 
 uint32_t names_symbol(struct names *names, uint32_t frame)
@@ -491,8 +492,8 @@ bool names_needed(const struct names *names, uint32_t binary)
 
 const char *names_problem(struct names *names, uint32_t binary)
 {
-	const char *problem = names_needed(names, binary) ? loaded(names, binary)->problem : NULL;
-	return problem ? safe_text(names, problem) : NULL;
+	const char *problem = names_needed(names, binary) ? loaded(names, binary)->problem : nullptr;
+	return problem ? safe_text(names, problem) : nullptr;
 }
 
 bool names_unverified(struct names *names, uint32_t binary)

@@ -35,7 +35,7 @@ struct error *replay_open(const struct replay_options *options, struct replay **
 	replay->binaries =
 		(struct binaries){ .catalog = replay->catalog, .finder = replay->finder, .goal = FIND_SYMBOLS };
 	*ret = replay;
-	return NULL;
+	return nullptr;
 }
 
 void replay_free(struct replay *replay)
@@ -80,7 +80,7 @@ static struct error *deliver_counters(struct replay *replay, const struct replay
 		if (step.increase)
 			TRY(handler->sample(handler->context, &member));
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *handle_sample(struct replay *replay, const struct replay_handler *handler,
@@ -91,7 +91,7 @@ static struct error *handle_sample(struct replay *replay, const struct replay_ha
 	replay->totals.samples++;
 	span_include(&replay->totals.span, record->time);
 	if (!handler->sample)
-		return NULL;
+		return nullptr;
 	struct replay_sample sample;
 	if (UNLIKELY(!sample_parse(&replay->recording->events.items[record->event], record, &sample.fields)))
 		return error_new(ERROR_CORRUPT, "cannot read '%s': sample %zu is shorter than its fields",
@@ -123,12 +123,12 @@ static struct error *handle_other(struct replay *replay, const struct replay_han
 	} else if (record->type == RECORD_LOST_SAMPLES) {
 		replay->totals.lost_samples += record_lost_count(record);
 	}
-	return handler->record ? handler->record(handler->context, record) : NULL;
+	return handler->record ? handler->record(handler->context, record) : nullptr;
 }
 
 struct error *replay_run(struct replay *replay, const struct replay_handler *handler)
 {
-	struct time_span span = { 0 };
+	struct time_span span = {};
 	for (size_t handled = 0;;) {
 		struct record_batch batch;
 		TRY(reader_next(replay->reader, &batch));
@@ -152,7 +152,7 @@ struct error *replay_run(struct replay *replay, const struct replay_handler *han
 	span_include(&span, replay->totals.span.first);
 	span_include(&span, replay->totals.span.last);
 	catalog_finish(replay->catalog, span);
-	return NULL;
+	return nullptr;
 }
 
 bool replay_survey_span(struct replay *replay, struct time_span *ret)
@@ -160,7 +160,7 @@ bool replay_survey_span(struct replay *replay, struct time_span *ret)
 	if (features_sample_span(&replay->recording->features, &ret->first, &ret->last))
 		return true;
 	if (replay->recording->seekable)
-		reader_survey(replay->reader, NULL, NULL, ret);
+		reader_survey(replay->reader, nullptr, nullptr, ret);
 	return replay->recording->seekable;
 }
 
@@ -197,7 +197,7 @@ const struct task *replay_task(const struct replay *replay, uint32_t task)
 const char *replay_cgroup_path(const struct replay *replay, uint64_t id)
 {
 	const uint64_t *number = u64_map_find(&replay->machine.cgroups, id);
-	return number ? replay->machine.strings.strings.items[*number].text : NULL;
+	return number ? replay->machine.strings.strings.items[*number].text : nullptr;
 }
 
 const struct replay_totals *replay_totals(const struct replay *replay)

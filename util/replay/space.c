@@ -65,9 +65,9 @@ const struct mapping *space_next(const struct space *space, uint64_t address)
 {
 	const struct space_index *index = space->index;
 	if (!index)
-		return NULL;
+		return nullptr;
 	struct position at = locate(index, address);
-	return at.link < index->links.count ? &index->links.items[at.link].chunk->mappings[at.mapping] : NULL;
+	return at.link < index->links.count ? &index->links.items[at.link].chunk->mappings[at.mapping] : nullptr;
 }
 
 static struct space_index *own_index(struct space *space)

@@ -106,7 +106,7 @@ size_t replay_unwind(struct replay *replay, const struct replay_sample *sample)
 {
 	const struct event *event = &replay->recording->events.items[sample->record->event];
 	if (!replay->unwound)
-		replay->unwound = xreallocarray(NULL, MAX_UNWOUND_FRAMES, sizeof(*replay->unwound));
+		replay->unwound = xreallocarray(nullptr, MAX_UNWOUND_FRAMES, sizeof(*replay->unwound));
 	if (sample->fields.user_regs && has_stack_copies(event))
 		return unwind_stack_copy(replay, event, &sample->fields);
 	return sample->fields.branch_count && has_lbr_stacks(event) ? read_lbr_stack(sample, replay->unwound) : 0;

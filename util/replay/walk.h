@@ -50,7 +50,7 @@ static inline const struct mapping *replay_find_user_code(struct replay *replay,
 	return mapping;
 }
 
-/* The mapping of code at an address, for the sample being handled; NULL if there is none. */
+/* The mapping of code at an address, for the sample being handled; null if there is none. */
 static inline const struct mapping *replay_find_code(struct replay *replay, uint64_t address, enum frame_mode mode)
 {
 	switch (mode) {
@@ -61,7 +61,7 @@ static inline const struct mapping *replay_find_code(struct replay *replay, uint
 	case FRAME_GUEST_KERNEL:
 		return kernel_find_code(&replay->machine.guest, address);
 	default:
-		return NULL;
+		return nullptr;
 	}
 }
 
@@ -93,8 +93,8 @@ static inline bool mode_of_marker(uint64_t marker, enum frame_mode *mode)
 	}
 }
 
-static inline __attribute__((always_inline)) void walk_stack(struct replay *replay, const struct replay_sample *sample,
-							     stack_step *step, void *context)
+[[gnu::always_inline]] static inline void walk_stack(struct replay *replay, const struct replay_sample *sample,
+						     stack_step *step, void *context)
 {
 	const struct sample *fields = &sample->fields;
 	size_t unwound = fields->user_regs || fields->branch_count ? replay_unwind(replay, sample) : 0;

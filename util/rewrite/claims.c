@@ -16,7 +16,7 @@ static struct pair_claims *claims_of_pair(struct claims *claims, const uint8_t *
 	outbuf_string(&claims->key, name);
 	uint32_t index = string_pool_add(&claims->pairs, claims->key.data, claims->key.size);
 	if (index == claims->by_pair.count)
-		VEC_PUSH(&claims->by_pair, (struct pair_claims){ 0 });
+		VEC_PUSH(&claims->by_pair, (struct pair_claims){});
 	return &claims->by_pair.items[index];
 }
 

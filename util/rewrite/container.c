@@ -47,7 +47,7 @@ static void copy_events_as_joined(struct container *container)
 			VEC_PUSH(&copy->ids, *id);
 		copy->leader = event->leader;
 		copy->member_count = event->member_count;
-		copy->group_name = event->group_name ? xstrdup(event->group_name) : NULL;
+		copy->group_name = event->group_name ? xstrdup(event->group_name) : nullptr;
 	}
 }
 
@@ -87,7 +87,7 @@ struct error *container_open(struct container *container, const struct recording
 	TRY(writer_begin(container->writer, joined ? &container->joined_events : &input->events, &container->features));
 	if (writer_is_pipe(container->writer))
 		send_tracing_data(container);
-	return NULL;
+	return nullptr;
 }
 
 static void count_cpus(struct container *container, const struct record *record)

@@ -18,8 +18,8 @@ struct container {
 };
 
 /* `options` are completed from the input. `joined` tells that no record will have a deferred callchain. */
-MUST_CHECK struct error *container_open(struct container *container, const struct recording *input,
-					struct writer_options options, bool decompress, bool joined);
+[[nodiscard]] struct error *container_open(struct container *container, const struct recording *input,
+					   struct writer_options options, bool decompress, bool joined);
 void container_release(struct container *container);
 
 /* Learns from a batch of the input, before it is written. */

@@ -56,7 +56,7 @@ static bool can_have_id(enum binary_kind kind)
 static struct error *note_hits(void *context, const struct replay_sample *sample)
 {
 	replay_mark_hits(((struct injection *)context)->replay, sample);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *note_record(void *context, const struct record *record)
@@ -65,17 +65,17 @@ static struct error *note_record(void *context, const struct record *record)
 	if (record->type == RECORD_BUILD_ID)
 		path_ids_read(&injection->ids, cursor_over(record->bytes, record->size), true);
 	if (record->type != RECORD_MMAP && record->type != RECORD_MMAP2)
-		return NULL;
+		return nullptr;
 	uint32_t binary = replay_mapped_binary(injection->replay);
 	struct build_id id;
 	if (binary == NO_INDEX || mapping_build_id(record, &id))
-		return NULL;
+		return nullptr;
 	while (injection->lacks_id.count <= binary)
 		VEC_PUSH(&injection->lacks_id, false);
 	const struct inject_options *options = injection->options;
 	injection->lacks_id.items[binary] =
 		!options->repair || (record->type == RECORD_MMAP && !options->upgrade_mmaps);
-	return NULL;
+	return nullptr;
 }
 
 /* Samples can also point at data, and a hardware trace at any code. */
@@ -92,7 +92,7 @@ static void choose_id_records(struct injection *injection)
 	const struct catalog *catalog = injection->prover.catalog;
 	bool all = injection->options->id_records == INJECT_ALL_IDS ||
 		   features_has(&reader_recording(injection->reader)->features, FEATURE_AUXTRACE);
-	VEC(struct id_candidate) candidates = { 0 };
+	VEC(struct id_candidate) candidates = {};
 	for (uint32_t binary = 0; binary < catalog_count(catalog); binary++) {
 		const struct identity *identity = catalog_identity(catalog, binary);
 		bool lacks_id = binary < injection->lacks_id.count && injection->lacks_id.items[binary];
@@ -112,13 +112,13 @@ static struct error *replay_first(struct injection *injection, const struct find
 	injection->drops_mappings = options->drop_unhit_mappings && hits_tell_all(reader_recording(injection->reader));
 	bool needs_hits = options->id_records == INJECT_HIT_IDS || injection->drops_mappings;
 	TRY(replay_run(injection->replay,
-		       &(struct replay_handler){ needs_hits ? note_hits : NULL, note_record, injection }));
+		       &(struct replay_handler){ needs_hits ? note_hits : nullptr, note_record, injection }));
 	injection->prover.catalog = replay_catalog(injection->replay);
 	injection->prover.finder = replay_finder(injection->replay);
 	injection->faults = catalog_faults(injection->prover.catalog);
 	if (options->id_records != INJECT_NO_IDS)
 		choose_id_records(injection);
-	return NULL;
+	return nullptr;
 }
 
 /* Copies a mapping record into `buffer` as an MMAP2. False if that would be too long for a record. */
@@ -138,7 +138,7 @@ static bool copy_as_mmap2(const struct record *record, struct outbuf *buffer)
 	return buffer->size <= RECORD_MAX_SIZE;
 }
 
-/* The id that a mapping is to get, or NULL. */
+/* The id that a mapping is to get, or null. */
 static const struct build_id *id_for_repair(struct injection *injection, const struct record *record, uint32_t binary,
 					    enum binary_kind kind)
 {
@@ -146,7 +146,7 @@ static const struct build_id *id_for_repair(struct injection *injection, const s
 	struct build_id present;
 	if (!options->repair || (record->type == RECORD_MMAP && !options->upgrade_mmaps) ||
 	    mapping_build_id(record, &present))
-		return NULL;
+		return nullptr;
 	const struct verdict *verdict = prover_judge(&injection->prover, binary);
 	bool fits = verdict->kind == VERDICT_PROVEN && verdict->id.size <= BUILD_ID_PERF_SIZE;
 	if (kind == BINARY_FILE && fits)
@@ -155,7 +155,7 @@ static const struct build_id *id_for_repair(struct injection *injection, const s
 		injection->result.remaining++;
 		prover_tell_refusal(&injection->prover, binary);
 	}
-	return fits ? &verdict->id : NULL;
+	return fits ? &verdict->id : nullptr;
 }
 
 static bool is_dropped(const struct injection *injection, const struct record *record, uint32_t binary)
@@ -178,7 +178,7 @@ static void write_mapping(struct injection *injection, const struct record *reco
 	if (is_dropped(injection, record, binary))
 		return;
 	const struct build_id *id = id_for_repair(injection, record, binary, kind);
-	CLEANUP(outbuf_release) struct outbuf repaired = { 0 };
+	CLEANUP(outbuf_release) struct outbuf repaired = {};
 	const uint8_t *bytes = record->bytes;
 	if (id && copy_as_mmap2(record, &repaired)) {
 		mapping_set_build_id((uint8_t *)repaired.data, id);
@@ -303,7 +303,7 @@ static struct error *open_input(struct injection *injection, bool needs_replay)
 	const struct recording *recording = reader_recording(injection->reader);
 	injection->joins_callchains = injection->converts && event_list_defers_callchains(&recording->events);
 	path_ids_read(&injection->ids, features_cursor(&recording->features, FEATURE_BUILD_ID), false);
-	return NULL;
+	return nullptr;
 }
 
 struct error *inject_run(const struct inject_options *options, struct inject_result *ret)
@@ -312,7 +312,7 @@ struct error *inject_run(const struct inject_options *options, struct inject_res
 	CLEANUP(injection_release)
 	struct injection injection = { .options = options, .converts = !needs_replay && !options->repair };
 	struct finder_options finder = options->finder;
-	finder.debuginfod_urls = NULL;
+	finder.debuginfod_urls = nullptr;
 	TRY(path_ids_trust(&injection.ids, &options->known_ids));
 	TRY(open_input(&injection, needs_replay));
 	struct writer_options output = { .path = options->output, .atomic = true, .replace = !options->keep_old };
@@ -331,5 +331,5 @@ struct error *inject_run(const struct inject_options *options, struct inject_res
 			 "perf 6.1 cannot read ]",
 			 injection.converted_away);
 	*ret = injection.result;
-	return NULL;
+	return nullptr;
 }

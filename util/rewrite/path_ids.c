@@ -6,7 +6,7 @@ enum { HOST_PID = -1 };
 
 /* What the candidates at one path have in common. */
 struct agreement {
-	const struct identity *identity; /* of one that needs an entry, or NULL */
+	const struct identity *identity; /* of one that needs an entry, or null */
 	struct build_id id;
 	bool doubtful, contradictory;
 };
@@ -35,7 +35,7 @@ struct error *path_ids_trust(struct path_ids *list, const struct string_list *li
 		if (!build_id_equal(&list->known_ids.items[index], &id))
 			return error_new(ERROR_USAGE, "--known-build-ids gives '%s' two different ids", path);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static uint32_t number_of_path(struct path_ids *list, const char *path)
@@ -119,7 +119,7 @@ void path_ids_write_records(const struct path_ids *list, bool also_old, struct w
 	VEC_FOR_EACH (path, &list->entries) {
 		if (!path->entry.id.size || !(path->is_new || (also_old && !path->is_in_input_record)))
 			continue;
-		CLEANUP(outbuf_release) struct outbuf record = { 0 };
+		CLEANUP(outbuf_release) struct outbuf record = {};
 		build_id_entry_append(&record, &path->entry);
 		store_u32(record.data, RECORD_BUILD_ID);
 		writer_add(writer, record.data);
@@ -129,7 +129,7 @@ void path_ids_write_records(const struct path_ids *list, bool also_old, struct w
 /* The input's entries stay as they are, since they can tell guests apart, except where a new one corrects them. */
 void path_ids_update_feature(struct path_ids *list, struct features *features)
 {
-	CLEANUP(outbuf_release) struct outbuf body = { 0 };
+	CLEANUP(outbuf_release) struct outbuf body = {};
 	struct cursor old = features_cursor(features, FEATURE_BUILD_ID);
 	struct build_id_entry entry;
 	for (const uint8_t *start = old.pos; build_id_entry_next(&old, &entry); start = old.pos) {

@@ -24,7 +24,7 @@ struct path_ids {
 void path_ids_release(struct path_ids *list);
 
 /* Takes the user's "ID PATH" lines, which path_ids_propose() prefers to any look-up. */
-MUST_CHECK struct error *path_ids_trust(struct path_ids *list, const struct string_list *lines);
+[[nodiscard]] struct error *path_ids_trust(struct path_ids *list, const struct string_list *lines);
 
 /* Takes in what the input has: the body of its feature, or one of its records. */
 void path_ids_read(struct path_ids *list, struct cursor entries, bool is_record);

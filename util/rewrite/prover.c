@@ -23,7 +23,7 @@ static bool is_data_file(const struct identity *identity)
 	CLEANUP(fd_closep) int fd = -1;
 	struct build_id id;
 	CLEANUP(error_freep)
-	struct error *err = file_open_regular(-1, identity->path, &fd, NULL) ?: elf_read_build_id(fd, &id);
+	struct error *err = file_open_regular(-1, identity->path, &fd, nullptr) ?: elf_read_build_id(fd, &id);
 	return err && err->kind == ERROR_UNSUPPORTED;
 }
 
@@ -35,8 +35,8 @@ static char *explain_refusal(struct found *found, const struct identity *identit
 		if (attempt->refusal && !attempt->absent && text_equal(attempt->path, identity->path))
 			return xstrdup(attempt->refusal);
 	/* The advice is on how to get names, which is no help with proof. */
-	found->advice = NULL;
-	CLEANUP(outbuf_release) struct outbuf reason = { 0 };
+	found->advice = nullptr;
+	CLEANUP(outbuf_release) struct outbuf reason = {};
 	found_explain(found, identity, &reason);
 	return xstrdup(outbuf_text(&reason));
 }
@@ -56,7 +56,7 @@ static struct verdict reach_verdict(struct prover *prover, uint32_t binary)
 	struct build_id late_id = identity.id;
 	if (identity.kind == BINARY_FILE) {
 		identity.id_source = ID_NONE;
-		identity.id = (struct build_id){ 0 };
+		identity.id = (struct build_id){};
 	}
 	CLEANUP(found_release) struct found found;
 	finder_find(prover->finder, &identity, &origin, FIND_CODE, &found);
@@ -69,14 +69,14 @@ static struct verdict reach_verdict(struct prover *prover, uint32_t binary)
 						 xstrdup("its build id is not the one that the recording has for it") };
 	/* Once a vdso has an id, perf looks for it only in the cache. */
 	if (identity.kind == BINARY_VDSO)
-		error_free(store_found(prover->finder, &identity, &found, NULL));
+		error_free(store_found(prover->finder, &identity, &found, nullptr));
 	return found.id.size ? verdict : (struct verdict){ .kind = VERDICT_HAS_NO_ID };
 }
 
 const struct verdict *prover_judge(struct prover *prover, uint32_t binary)
 {
 	while (prover->verdicts.count <= binary)
-		VEC_PUSH(&prover->verdicts, (struct verdict){ 0 });
+		VEC_PUSH(&prover->verdicts, (struct verdict){});
 	struct verdict *verdict = &prover->verdicts.items[binary];
 	/* Records are not stored in order of time, and the file may have changed since a yet earlier mapping. */
 	if (verdict->kind == VERDICT_PENDING ||

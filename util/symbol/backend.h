@@ -15,7 +15,7 @@ struct symbols_backend {
 	bool (*find)(struct symbols *symbols, uint64_t offset, uint32_t version, struct symbol *ret);
 	size_t (*count)(struct symbols *symbols);
 	struct symbol (*get)(struct symbols *symbols, size_t index);
-	/* These may be NULL. The query's address is the caller's offset. */
+	/* These may be null. The query's address is the caller's offset. */
 	size_t (*source_frames)(struct symbols *symbols, uint32_t version, struct source_query query);
 	bool (*search)(struct symbols *symbols, const char *part, struct symbol_list *ret); /* false: try each one */
 	uint32_t (*version_at)(struct symbols *symbols, uint64_t offset, uint64_t time);

@@ -151,7 +151,7 @@ static enum field field_of(uint64_t tag, uint64_t attribute)
 	return FIELD_COUNT;
 }
 
-/* NULL if it is damaged. */
+/* Null if it is damaged. */
 static const struct abbreviation *compile(struct abbreviations *table)
 {
 	struct cursor *cursor = &table->unread;
@@ -162,7 +162,7 @@ static const struct abbreviation *compile(struct abbreviations *table)
 		uint64_t attribute = cursor_uleb(cursor);
 		uint64_t form = cursor_uleb(cursor);
 		if (cursor->overrun || count == MAX_ATTRIBUTES || form > UINT16_MAX || !head.tag)
-			return NULL;
+			return nullptr;
 		if (!attribute && !form)
 			break;
 		uint64_t constant = form == DW_FORM_implicit_const ? cursor_signed_leb(cursor) : 0;
@@ -191,11 +191,11 @@ static const struct abbreviation *find_slowly(struct abbreviations *table, uint6
 	for (;;) {
 		const uint8_t *start = table->unread.pos;
 		uint64_t code = cursor_uleb(&table->unread);
-		const struct abbreviation *next = code ? compile(table) : NULL;
+		const struct abbreviation *next = code ? compile(table) : nullptr;
 		if (!next ||
 		    !debug_spend(table->context, (uint64_t)(table->unread.pos - start) * sizeof(struct step))) {
-			table->unread = (struct cursor){ 0 };
-			return NULL;
+			table->unread = (struct cursor){};
+			return nullptr;
 		}
 		if (code == table->in_order.count + 1) {
 			VEC_PUSH(&table->in_order, next);

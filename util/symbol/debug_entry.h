@@ -56,7 +56,7 @@ struct entry {
 
 static inline const struct value *entry_field(const struct entry *entry, enum field field)
 {
-	return entry->present >> field & 1 ? &entry->fields[field] : NULL;
+	return entry->present >> field & 1 ? &entry->fields[field] : nullptr;
 }
 
 /* 0 when it is absent. */

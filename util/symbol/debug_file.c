@@ -33,7 +33,7 @@ static const struct elf_section *find_section(const struct elf_file *object, enu
 		    text_equal(name + strlen(prefix) + strlen(stem), suffix))
 			return elf_file_section_numbered(object, i);
 	}
-	return NULL;
+	return nullptr;
 }
 
 bool debug_file_exists(const struct elf_file *object)
@@ -45,7 +45,8 @@ static void unpack_section(void *context, size_t index)
 {
 	struct debug_file *file = context;
 	struct debug_bytes *loaded = &file->sections[index];
-	const struct elf_section *section = loaded->loaded ? NULL : find_section(file->object, index, file->is_split);
+	const struct elf_section *section =
+		loaded->loaded ? nullptr : find_section(file->object, index, file->is_split);
 	if (!section)
 		return;
 	if (!elf_section_is_packed(section)) {
@@ -75,7 +76,7 @@ static void finish_section(struct debug_file *file, enum debug_section index)
 	/* Strings are used in place, so each must end inside its section. */
 	if ((index == DEBUG_STR || index == DEBUG_LINE_STR) && !ends_with_string(loaded->bytes)) {
 		loaded->failure = error_new(ERROR_CORRUPT, "its last string has no end");
-		loaded->bytes = (struct cursor){ 0 };
+		loaded->bytes = (struct cursor){};
 	}
 	if (loaded->failure)
 		debug_complain(file->context, "%s%s: %s", plain_prefix, section_names[index], loaded->failure->message);
@@ -88,7 +89,7 @@ void debug_file_load(struct debug_file *file, enum debug_section end)
 	unsigned large = 0;
 	for (enum debug_section index = 0; index < end; index++) {
 		const struct elf_section *section =
-			file->sections[index].loaded ? NULL : find_section(file->object, index, file->is_split);
+			file->sections[index].loaded ? nullptr : find_section(file->object, index, file->is_split);
 		large += section && elf_section_is_packed(section) && section->header.sh_size >= WORTH_A_THREAD;
 	}
 	pool_run_on(large > 1 ? MIN(large, pool_thread_count()) : 1, end, unpack_section, file);
@@ -137,7 +138,7 @@ void debug_complain(struct debug_context *context, const char *format, ...)
 
 bool debug_is_live(const struct debug_context *context, uint64_t address)
 {
-	const struct elf_section *section = address ? elf_file_section_at(context->code, address) : NULL;
+	const struct elf_section *section = address ? elf_file_section_at(context->code, address) : nullptr;
 	return section && (section->header.sh_flags & SHF_EXECINSTR);
 }
 
@@ -148,5 +149,5 @@ struct cursor debug_take_table(struct cursor *cursor, uint8_t *offset_size_ret)
 	if (length == UINT32_MAX)
 		length = cursor_u64(cursor);
 	const uint8_t *start = cursor_bytes(cursor, length);
-	return (struct cursor){ start, start ? cursor->pos : NULL, cursor->swap, cursor->overrun };
+	return (struct cursor){ start, start ? cursor->pos : nullptr, cursor->swap, cursor->overrun };
 }

@@ -33,7 +33,7 @@ struct debug_context {
 	uint64_t allowance;
 	bool complained;
 	struct arena arena;
-	/* The dwz file, or NULL. */
+	/* The dwz file, or null. */
 	struct debug_file *(*supplement)(struct debug_context *context);
 };
 

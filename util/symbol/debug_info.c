@@ -11,7 +11,7 @@ enum { BASIC_ALLOWANCE = 16 << 20 };
 
 /* A unit that an address has led to. */
 struct hit_unit {
-	struct unit *unit; /* NULL if it is damaged */
+	struct unit *unit; /* Null if it is damaged */
 	struct scopes *scopes;
 	struct line_table *lines;
 };
@@ -35,12 +35,12 @@ struct debug_info {
 static void open_supplement(struct debug_info *info)
 {
 	const struct elf_sources *sources = info->sources;
-	struct build_id id = { 0 };
+	struct build_id id = {};
 	const struct elf_section *link = elf_file_supplement_link(info->file.object);
 	const char *name = elf_parse_supplement_link(link, elf_file_bytes(info->file.object, link), &id);
 	CLEANUP(fd_closep)
 	int fd = id.size && sources->open_supplement ? sources->open_supplement(sources->context, &id, name) : -1;
-	CLEANUP(error_freep) struct error *err = fd >= 0 ? elf_file_map(&info->supplement_object, fd, name) : NULL;
+	CLEANUP(error_freep) struct error *err = fd >= 0 ? elf_file_map(&info->supplement_object, fd, name) : nullptr;
 	if (fd >= 0 && !err)
 		info->supplement = (struct debug_file){ .context = &info->context, .object = &info->supplement_object };
 	else
@@ -54,13 +54,13 @@ static struct debug_file *supplement(struct debug_context *context)
 	if (!info->looked_for_supplement)
 		open_supplement(info);
 	info->looked_for_supplement = true;
-	return info->supplement.object ? &info->supplement : NULL;
+	return info->supplement.object ? &info->supplement : nullptr;
 }
 
 struct debug_info *debug_info_new(const struct elf_file *object, const struct elf_sources *sources)
 {
 	if (!debug_file_exists(object))
-		return NULL;
+		return nullptr;
 	struct debug_info *info = xcalloc(1, sizeof(*info));
 	info->context = (struct debug_context){
 		.path = sources->path, .code = object, .allowance = BASIC_ALLOWANCE, .supplement = supplement
@@ -123,7 +123,7 @@ static void read_other_ranges(struct debug_info *info)
 	unit_list_all(&info->file);
 	VEC_FOR_EACH (offset, &info->file.unit_offsets) {
 		const struct unit *unit =
-			u64_map_find(&info->listed_units, *offset) ? NULL : unit_at(&info->file, *offset);
+			u64_map_find(&info->listed_units, *offset) ? nullptr : unit_at(&info->file, *offset);
 		if (unit && unit->has_code)
 			unit_add_ranges(unit, &unit->root, &info->other_ranges, *offset);
 	}
@@ -137,7 +137,7 @@ static struct hit_unit open_unit(struct debug_info *info, uint64_t offset)
 	if (!hit.unit)
 		return hit;
 	bool is_skeleton = entry_field(&hit.unit->root, FIELD_SPLIT_NAME);
-	struct unit *split = is_skeleton ? split_files_find(&info->split_files, hit.unit) : NULL;
+	struct unit *split = is_skeleton ? split_files_find(&info->split_files, hit.unit) : nullptr;
 	hit.scopes = scopes_new(split ? split : hit.unit);
 	return hit;
 }
@@ -150,11 +150,11 @@ static struct hit_unit *find_unit(struct debug_info *info, uint64_t address)
 	if (!range)
 		range = range_map_find(&info->other_ranges, address);
 	if (!range)
-		return NULL;
+		return nullptr;
 	uint64_t number = *u64_map_ensure(&info->hit_numbers, range->value, info->hits.count);
 	if (number == info->hits.count)
 		VEC_PUSH(&info->hits, open_unit(info, range->value));
-	return info->hits.items[number].unit ? &info->hits.items[number] : NULL;
+	return info->hits.items[number].unit ? &info->hits.items[number] : nullptr;
 }
 
 /* Of a chain that is too long, the innermost calls are kept, and the function that holds them. */
@@ -169,7 +169,7 @@ static size_t fill_chain(struct hit_unit *hit, uint32_t index, struct source_fra
 		/* A call without a name, as when a dwz file is missing, would say nothing. */
 		if (here.function && count + 1 < query.max_frames)
 			count++;
-		here = (struct source_frame){ 0 };
+		here = (struct source_frame){};
 		if (query.detail == SOURCE_LINES)
 			line_table_describe(hit->lines, scope->call_file, scope->call_line, &here);
 		index = scope->parent;
@@ -187,7 +187,7 @@ size_t debug_info_frames(struct debug_info *info, struct source_query query)
 		return 0;
 	if (query.detail == SOURCE_LINES && !hit->lines)
 		hit->lines = line_table_new(hit->unit);
-	struct source_frame here = { 0 };
+	struct source_frame here = {};
 	bool has_line = query.detail == SOURCE_LINES && line_table_locate(hit->lines, query.address, &here);
 	uint32_t innermost = scopes_find(hit->scopes, query.address);
 	if (innermost != NO_INDEX)

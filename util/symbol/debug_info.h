@@ -6,7 +6,7 @@
 
 struct debug_info;
 
-/* NULL if `object` has no DWARF. It borrows both. */
+/* Null if `object` has no DWARF. It borrows both. */
 struct debug_info *debug_info_new(const struct elf_file *object, const struct elf_sources *sources);
 void debug_info_free(struct debug_info *info);
 

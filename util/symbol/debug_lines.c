@@ -56,7 +56,7 @@ static void read_described_list(struct line_table *table, struct cursor *header,
 	uint64_t count = cursor_uleb(header);
 	header->overrun |= count > cursor_left(header);
 	while (count-- && !header->overrun) {
-		struct source_file file = { 0 };
+		struct source_file file = {};
 		for (size_t i = 0; i < format_count; i++) {
 			struct value value = value_read(context, &table->encoding, header, formats[i].form);
 			if (formats[i].content == DW_LNCT_path)
@@ -76,7 +76,7 @@ static void read_plain_lists(struct line_table *table, struct cursor *header)
 	VEC_PUSH(&table->directories, { .name = "" });
 	for (const char *name; *(name = cursor_string(header));)
 		VEC_PUSH(&table->directories, { .name = name });
-	VEC_PUSH(&table->files, { 0 });
+	VEC_PUSH(&table->files, {});
 	for (const char *name; *(name = cursor_string(header));) {
 		VEC_PUSH(&table->files, { .name = name, .directory = cursor_uleb(header) });
 		cursor_uleb(header); /* time */
@@ -126,7 +126,7 @@ static struct line_machine start_sequence(const struct line_table *table)
 /* Of several rows for one address the last counts. */
 static void add_row(struct line_table *table, const struct line_machine *machine)
 {
-	struct row *last = table->rows.count > machine->first_row ? &table->rows.items[table->rows.count - 1] : NULL;
+	struct row *last = table->rows.count > machine->first_row ? &table->rows.items[table->rows.count - 1] : nullptr;
 	if (last && last->address == machine->row.address)
 		*last = machine->row;
 	else if (!last || last->line != machine->row.line || last->file != machine->row.file)
@@ -252,7 +252,7 @@ static const char *full_path(const struct line_table *table, const struct source
 	const struct unit *unit = table->unit;
 	struct arena *arena = &unit->file->context->arena;
 	const char *directory =
-		file->directory < table->directories.count ? table->directories.items[file->directory].name : NULL;
+		file->directory < table->directories.count ? table->directories.items[file->directory].name : nullptr;
 	const char *path = join(arena, directory, file->name);
 	/* In DWARF 5 the first directory is the compiler's. */
 	if (table->encoding.version >= FIRST_SELF_DESCRIBING_VERSION && !file->directory && directory && *directory)
@@ -262,7 +262,7 @@ static const char *full_path(const struct line_table *table, const struct source
 
 void line_table_describe(struct line_table *table, uint64_t file, uint32_t line, struct source_frame *frame)
 {
-	struct source_file *source = file < table->files.count ? &table->files.items[file] : NULL;
+	struct source_file *source = file < table->files.count ? &table->files.items[file] : nullptr;
 	if (!source || !source->name)
 		return;
 	if (!source->path)

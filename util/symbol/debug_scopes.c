@@ -87,7 +87,7 @@ static void read_function(struct scopes *scopes, struct function *function)
 	function->is_read = true;
 	if (!entry_read(unit->abbreviations, &cursor, &entry))
 		return;
-	VEC(uint32_t) open = { 0 }; /* the scope of each open list of children; NO_INDEX inside what is not its code */
+	VEC(uint32_t) open = {}; /* the scope of each open list of children; NO_INDEX inside what is not its code */
 	uint32_t outermost = add_scope(scopes, function, function->entry, &entry, NO_INDEX);
 	if (entry.has_children)
 		VEC_PUSH(&open, outermost);
@@ -132,7 +132,7 @@ const struct scope *scopes_get(const struct scopes *scopes, uint32_t index)
 
 static const char *look_up_name(struct reference at)
 {
-	const char *plain = NULL;
+	const char *plain = nullptr;
 	for (unsigned hops = 0; at.unit && hops < MAX_ORIGIN_HOPS; hops++) {
 		struct cursor cursor = unit_cursor(at.unit, at.entry);
 		struct entry entry;
@@ -155,5 +155,5 @@ const char *scopes_name(struct scopes *scopes, uint32_t index)
 		const char *name = look_up_name((struct reference){ scopes->unit, scope->entry });
 		scope->name = name ? name : "";
 	}
-	return *scope->name ? scope->name : NULL;
+	return *scope->name ? scope->name : nullptr;
 }

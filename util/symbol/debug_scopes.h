@@ -23,5 +23,5 @@ void scopes_free(struct scopes *scopes);
 uint32_t scopes_find(struct scopes *scopes, uint64_t address);
 /* The pointer lasts until the next scopes_find(). */
 const struct scope *scopes_get(const struct scopes *scopes, uint32_t index);
-/* The linkage name, or else the plain one, or NULL. */
+/* The linkage name, or else the plain one, or null. */
 const char *scopes_name(struct scopes *scopes, uint32_t index);

@@ -24,10 +24,10 @@ static struct split_file *split_file_open(struct debug_context *context, const c
 	CLEANUP(split_file_freep) struct split_file *file = xcalloc(1, sizeof(*file));
 	file->debug = (struct debug_file){ .context = context, .object = &file->object, .is_split = true };
 	CLEANUP(fd_closep) int fd = -1;
-	CLEANUP(error_freep) struct error *err = file_open_regular(-1, path, &fd, NULL);
+	CLEANUP(error_freep) struct error *err = file_open_regular(-1, path, &fd, nullptr);
 	if (!err)
 		err = elf_file_map(&file->object, fd, path);
-	return err ? NULL : TAKE(file);
+	return err ? nullptr : TAKE(file);
 }
 
 static bool belongs_to(const struct unit *unit, const struct unit *skeleton)
@@ -67,10 +67,10 @@ static struct unit *find_in_package(struct split_file *package, struct unit *ske
 	uint32_t slot_count = cursor_u32(&index);
 	uint32_t row = find_row(skeleton->file->context, &index, slot_count, skeleton->split_id);
 	if (!row || column_count > MAX_COLUMNS)
-		return NULL;
+		return nullptr;
 	struct cursor offsets = index;
 	cursor_array(&offsets, row, column_count * sizeof(uint32_t));
-	uint64_t by_section[MAX_COLUMNS] = { 0 };
+	uint64_t by_section[MAX_COLUMNS] = {};
 	for (uint32_t column = 0; column < column_count; column++) {
 		uint32_t section = cursor_u32(&index);
 		by_section[section < MAX_COLUMNS ? section : 0] = cursor_u32(&offsets);
@@ -78,7 +78,7 @@ static struct unit *find_in_package(struct split_file *package, struct unit *ske
 	struct contributions shares = { by_section[COLUMN_ABBREV], by_section[COLUMN_STR_OFFSETS],
 					by_section[COLUMN_RNGLISTS] };
 	struct unit *unit = unit_split_at(&package->debug, by_section[COLUMN_INFO], skeleton, &shares);
-	return belongs_to(unit, skeleton) ? unit : NULL;
+	return belongs_to(unit, skeleton) ? unit : nullptr;
 }
 
 /* Takes over `path`. Sets `*stale` if the file is there but is from another build. */
@@ -87,17 +87,17 @@ static struct unit *find_in_file(struct split_files *files, struct unit *skeleto
 	CLEANUP(split_file_freep) struct split_file *file = split_file_open(skeleton->file->context, path);
 	free(path);
 	if (!file)
-		return NULL;
+		return nullptr;
 	unit_list_all(&file->debug);
 	VEC_FOR_EACH (offset, &file->debug.unit_offsets) {
-		struct unit *unit = unit_split_at(&file->debug, *offset, skeleton, &(struct contributions){ 0 });
+		struct unit *unit = unit_split_at(&file->debug, *offset, skeleton, &(struct contributions){});
 		if (belongs_to(unit, skeleton)) {
 			VEC_PUSH(&files->files, TAKE(file));
 			return unit;
 		}
 	}
 	*stale = true;
-	return NULL;
+	return nullptr;
 }
 
 struct unit *split_files_find(struct split_files *files, struct unit *skeleton)
@@ -108,7 +108,7 @@ struct unit *split_files_find(struct split_files *files, struct unit *skeleton)
 		files->package = split_file_open(context, path);
 		files->looked_for_package = true;
 	}
-	struct unit *unit = files->package ? find_in_package(files->package, skeleton) : NULL;
+	struct unit *unit = files->package ? find_in_package(files->package, skeleton) : nullptr;
 	const char *name = unit_string(skeleton, entry_field(&skeleton->root, FIELD_SPLIT_NAME));
 	const char *directory = unit_string(skeleton, entry_field(&skeleton->root, FIELD_DIRECTORY));
 	if (unit || !name)

@@ -9,6 +9,6 @@ struct split_files {
 	bool looked_for_package;
 };
 
-/* The unit with the skeleton's id, or NULL after a complaint. */
+/* The unit with the skeleton's id, or null after a complaint. */
 struct unit *split_files_find(struct split_files *files, struct unit *skeleton);
 void split_files_release(struct split_files *files);

@@ -7,7 +7,7 @@ enum { OLDEST_VERSION = 2, NEWEST_VERSION = 5 };
 static struct abbreviations *abbreviations_at(struct debug_file *file, uint64_t offset, struct encoding encoding)
 {
 	const uint64_t *number = u64_map_find(&file->abbreviation_numbers, offset);
-	struct abbreviations *table = number ? file->abbreviations.items[*number] : NULL;
+	struct abbreviations *table = number ? file->abbreviations.items[*number] : nullptr;
 	if (table && memcmp(&table->encoding, &encoding, sizeof(encoding)) == 0)
 		return table;
 	table = arena_alloc(&file->context->arena, sizeof(*table));
@@ -115,7 +115,7 @@ struct unit *unit_split_at(struct debug_file *file, uint64_t offset, struct unit
 		return file->units.items[*number];
 	struct unit unit = { .file = file, .offset = offset, .skeleton = skeleton };
 	struct unit *kept =
-		read_unit(&unit, contributions) ? arena_memdup(&file->context->arena, &unit, sizeof(unit)) : NULL;
+		read_unit(&unit, contributions) ? arena_memdup(&file->context->arena, &unit, sizeof(unit)) : nullptr;
 	u64_map_ensure(&file->unit_numbers, offset, file->units.count);
 	VEC_PUSH(&file->units, kept);
 	return kept;
@@ -123,7 +123,7 @@ struct unit *unit_split_at(struct debug_file *file, uint64_t offset, struct unit
 
 struct unit *unit_at(struct debug_file *file, uint64_t offset)
 {
-	return unit_split_at(file, offset, NULL, &(struct contributions){ 0 });
+	return unit_split_at(file, offset, nullptr, &(struct contributions){});
 }
 
 void unit_list_all(struct debug_file *file)
@@ -133,7 +133,7 @@ void unit_list_all(struct debug_file *file)
 	struct cursor cursor = debug_file_at(file, DEBUG_INFO, 0);
 	for (const uint8_t *start = cursor.pos; cursor_left(&cursor);) {
 		uint64_t offset = (uint64_t)(cursor.pos - start);
-		struct cursor unit = debug_take_table(&cursor, &(uint8_t){ 0 });
+		struct cursor unit = debug_take_table(&cursor, &(uint8_t){});
 		if (cursor_left(&unit) || cursor.overrun)
 			VEC_PUSH(&file->unit_offsets, offset);
 	}
@@ -141,8 +141,8 @@ void unit_list_all(struct debug_file *file)
 
 static const char *string_at(struct debug_file *file, enum debug_section section, uint64_t offset)
 {
-	struct cursor cursor = file ? debug_file_at(file, section, offset) : (struct cursor){ 0 };
-	return cursor_left(&cursor) ? (const char *)cursor.pos : NULL;
+	struct cursor cursor = file ? debug_file_at(file, section, offset) : (struct cursor){};
+	return cursor_left(&cursor) ? (const char *)cursor.pos : nullptr;
 }
 
 const char *unit_string(const struct unit *unit, const struct value *value)
@@ -164,27 +164,27 @@ const char *unit_string(const struct unit *unit, const struct value *value)
 		unsigned size = unit->encoding.offset_size;
 		struct cursor cursor = debug_file_at(file, DEBUG_STR_OFFSETS, unit->string_base + value->number * size);
 		uint64_t offset = debug_number(&cursor, size);
-		return cursor.overrun ? NULL : string_at(file, DEBUG_STR, offset);
+		return cursor.overrun ? nullptr : string_at(file, DEBUG_STR, offset);
 	}
 	default:
-		return NULL;
+		return nullptr;
 	}
 }
 
 static struct reference reference_within(struct unit *unit, uint64_t offset)
 {
 	if (!unit || offset >= cursor_left(&unit->bytes))
-		return (struct reference){ 0 };
+		return (struct reference){};
 	return (struct reference){ unit, unit->bytes.pos + offset };
 }
 
 static struct reference reference_in_file(struct debug_file *file, uint64_t offset)
 {
 	if (!file || file->is_split)
-		return (struct reference){ 0 };
+		return (struct reference){};
 	unit_list_all(file);
 	const uint64_t *start = KEYED_FLOOR(&file->unit_offsets, offset);
-	return start ? reference_within(unit_at(file, *start), offset - *start) : (struct reference){ 0 };
+	return start ? reference_within(unit_at(file, *start), offset - *start) : (struct reference){};
 }
 
 static bool is_local_reference(uint16_t form)
@@ -201,7 +201,7 @@ struct reference unit_follow(struct unit *unit, const struct value *value)
 	if (form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
 		return reference_in_file(context->supplement(context), value->number);
 	if (form != DW_FORM_ref_addr)
-		return (struct reference){ 0 };
+		return (struct reference){};
 	struct reference nearby = reference_within(unit, value->number - unit->offset);
 	return nearby.unit ? nearby : reference_in_file(unit->file, value->number);
 }

@@ -23,7 +23,7 @@ struct contributions {
 	uint64_t abbreviations, string_offsets, range_lists;
 };
 
-/* The unit that starts at an offset, or NULL if it is damaged. It lives as long as the file. */
+/* The unit that starts at an offset, or null if it is damaged. It lives as long as the file. */
 struct unit *unit_at(struct debug_file *file, uint64_t offset);
 struct unit *unit_split_at(struct debug_file *file, uint64_t offset, struct unit *skeleton,
 			   const struct contributions *contributions);
@@ -37,11 +37,11 @@ static inline struct cursor unit_cursor(const struct unit *unit, const uint8_t *
 }
 
 struct reference {
-	struct unit *unit; /* NULL when it leads nowhere */
+	struct unit *unit; /* Null when it leads nowhere */
 	const uint8_t *entry;
 };
 
-/* These accept NULL for an absent value, and give NULL for one that is of another kind or out of bounds. */
+/* These accept null for an absent value, and give null for one that is of another kind or out of bounds. */
 const char *unit_string(const struct unit *unit, const struct value *value);
 struct reference unit_follow(struct unit *unit, const struct value *value);
 

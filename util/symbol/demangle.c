@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-/* Appends one type of a JVM signature, and returns what follows it or NULL. */
+/* Appends one type of a JVM signature, and returns what follows it or null. */
 static const char *java_type(const char *at, struct outbuf *out)
 {
 	static const char codes[] = "BCDFIJSZ";
@@ -15,14 +15,14 @@ static const char *java_type(const char *at, struct outbuf *out)
 	};
 	size_t dimensions = strspn(at, "[");
 	at += dimensions;
-	const char *code = *at ? strchr(codes, *at) : NULL;
+	const char *code = *at ? strchr(codes, *at) : nullptr;
 	if (code) {
 		outbuf_string(out, primitives[code - codes]);
 	} else if (*at == 'L' && strchr(at, ';')) {
 		while (*++at != ';')
 			outbuf_char(out, (char)(*at == '/' ? '.' : *at));
 	} else {
-		return NULL;
+		return nullptr;
 	}
 	while (dimensions--)
 		outbuf_string(out, "[]");
@@ -32,8 +32,8 @@ static const char *java_type(const char *at, struct outbuf *out)
 /* Ljava/lang/String;indexOf(II)I is java.lang.String.indexOf(int, int). */
 static bool demangle_java(const char *name, struct outbuf *out)
 {
-	const char *method = *name == 'L' && !strchr(name, ' ') ? java_type(name, out) : NULL;
-	const char *at = method ? strchr(method, '(') : NULL;
+	const char *method = *name == 'L' && !strchr(name, ' ') ? java_type(name, out) : nullptr;
+	const char *at = method ? strchr(method, '(') : nullptr;
 	if (!at)
 		return false;
 	if (*method != '<')
@@ -60,7 +60,7 @@ static bool demangle_ocaml(const char *name, struct outbuf *out)
 			byte = '.';
 			at++;
 		} else if (byte == '$' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-			byte = (char)strtol((char[]){ at[1], at[2], '\0' }, NULL, HEX);
+			byte = (char)strtol((char[]){ at[1], at[2], '\0' }, nullptr, HEX);
 			at += 2;
 		}
 		outbuf_char(out, byte);

@@ -46,7 +46,7 @@ static uint64_t sizeless_limit(void *context, uint64_t address)
 	uint64_t size = section->header.sh_size - (address - section->header.sh_addr);
 	if (elf->code.elf && elf->code.header.e_type != ET_REL && (section->header.sh_flags & SHF_EXECINSTR)) {
 		if (!elf->frames)
-			elf->frames = unwind_table_new(elf->sources.code_fd, NULL, NULL);
+			elf->frames = unwind_table_new(elf->sources.code_fd, nullptr, nullptr);
 		uint64_t offset = section->header.sh_offset + (address - section->header.sh_addr);
 		size = MIN(size, unwind_table_next_function(elf->frames, offset) - offset);
 	}
@@ -55,9 +55,9 @@ static uint64_t sizeless_limit(void *context, uint64_t address)
 
 static struct symbol make_symbol(const struct elf_symbols *elf, const struct symtab_entry *entry, uint64_t offset)
 {
-	struct symbol symbol = { entry->name, offset, entry->size, entry->address, NULL, entry->binding, false };
+	struct symbol symbol = { entry->name, offset, entry->size, entry->address, nullptr, entry->binding, false };
 	const struct elf_section *section =
-		elf->primary->header.e_type == ET_REL ? elf_file_section_at(elf->primary, entry->address) : NULL;
+		elf->primary->header.e_type == ET_REL ? elf_file_section_at(elf->primary, entry->address) : nullptr;
 	if (section) {
 		symbol.address -= section->header.sh_addr;
 		symbol.section = section->name;
@@ -81,13 +81,13 @@ static bool is_in_plt(const struct elf_symbols *elf, uint64_t address)
 	return section && section_is_plt(section);
 }
 
-static bool elf_find(struct symbols *symbols, uint64_t offset, UNUSED uint32_t version, struct symbol *ret)
+static bool elf_find(struct symbols *symbols, uint64_t offset, [[maybe_unused]] uint32_t version, struct symbol *ret)
 {
 	struct elf_symbols *elf = (struct elf_symbols *)symbols;
 	uint64_t address;
 	if (!layout_address(&elf->layout, offset, &address))
 		return false;
-	const struct symtab_entry *entry = is_in_plt(elf, address) ? symtab_find(stubs(elf), address) : NULL;
+	const struct symtab_entry *entry = is_in_plt(elf, address) ? symtab_find(stubs(elf), address) : nullptr;
 	if (!entry)
 		entry = symtab_find(&elf->table, address);
 	if (entry)
@@ -127,7 +127,7 @@ static size_t elf_count(struct symbols *symbols)
 static bool elf_search(struct symbols *symbols, const char *part, struct symbol_list *ret)
 {
 	struct elf_symbols *elf = (struct elf_symbols *)symbols;
-	struct listing listing = { 0 };
+	struct listing listing = {};
 	list_symbols(elf, part, &listing);
 	VEC_FOR_EACH (item, &listing)
 		VEC_PUSH(ret, make_symbol(elf, item->entry, item->offset));
@@ -143,7 +143,7 @@ static struct symbol elf_get(struct symbols *symbols, size_t index)
 }
 
 /* Go's own table comes before its DWARF, which says the same but is compressed. */
-static size_t elf_source_frames(struct symbols *symbols, UNUSED uint32_t version, struct source_query query)
+static size_t elf_source_frames(struct symbols *symbols, [[maybe_unused]] uint32_t version, struct source_query query)
 {
 	struct elf_symbols *elf = (struct elf_symbols *)symbols;
 	if (!layout_address(&elf->layout, query.address, &query.address) || is_in_plt(elf, query.address))
@@ -216,7 +216,7 @@ static struct error *open_files(struct elf_symbols *elf)
 		module_place_code(&elf->code, elf->primary);
 	if (elf->debug.header.e_type == ET_REL)
 		module_place_code(&elf->debug, elf->primary);
-	return NULL;
+	return nullptr;
 }
 
 struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols **ret)
@@ -242,5 +242,5 @@ struct error *symbols_from_elf(const struct elf_sources *sources, struct symbols
 	if (!elf->debug_info)
 		elf->debug_info = debug_info_new(&elf->code, &elf->sources);
 	*ret = TAKE(symbols);
-	return NULL;
+	return nullptr;
 }

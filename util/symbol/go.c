@@ -62,14 +62,14 @@ static uint32_t u32_at(struct cursor cursor, uint64_t index)
 /* Cuts a table so that every string in it ends. */
 static struct cursor strings_until(struct cursor strings, const uint8_t *end)
 {
-	const uint8_t *last = end > strings.pos ? memrchr(strings.pos, 0, (size_t)(end - strings.pos)) : NULL;
+	const uint8_t *last = end > strings.pos ? memrchr(strings.pos, 0, (size_t)(end - strings.pos)) : nullptr;
 	strings.end = last ? last + 1 : strings.pos;
 	return strings;
 }
 
 static const char *string_at(struct cursor strings, uint32_t offset)
 {
-	return offset < cursor_left(&strings) && strings.pos[offset] ? (const char *)strings.pos + offset : NULL;
+	return offset < cursor_left(&strings) && strings.pos[offset] ? (const char *)strings.pos + offset : nullptr;
 }
 
 static size_t word_size(const struct elf_file *object)
@@ -160,7 +160,7 @@ static uint64_t find_module(const struct go_table *table)
 
 static void read_module(struct go_table *table)
 {
-	uint64_t words[MODULE_WORDS] = { 0 };
+	uint64_t words[MODULE_WORDS] = {};
 	uint64_t module = find_module(table);
 	struct cursor stored = elf_file_bytes_at(table->object, module);
 	for (size_t i = 0; module && i < MODULE_WORDS; i++)
@@ -178,10 +178,10 @@ struct go_table *go_table_new(const struct elf_file *object)
 {
 	struct go_table table = { .object = object };
 	if (!find_header(&table))
-		return NULL;
+		return nullptr;
 	read_module(&table);
 	const struct elf_section *text = elf_file_section_at(object, table.text);
-	return text && (text->header.sh_flags & SHF_EXECINSTR) ? xmemdup(&table, sizeof(table)) : NULL;
+	return text && (text->header.sh_flags & SHF_EXECINSTR) ? xmemdup(&table, sizeof(table)) : nullptr;
 }
 
 void go_table_free(struct go_table *table)
@@ -248,7 +248,7 @@ static uint32_t value_at(const struct place *place, struct steps *steps, uint32_
 	const struct go_table *table = place->table;
 	if (steps->offset != offset) {
 		steps->offset = offset;
-		steps->rest = offset ? skip(table->values, offset) : (struct cursor){ 0 };
+		steps->rest = offset ? skip(table->values, offset) : (struct cursor){};
 		steps->read.count = 0;
 	}
 	struct step last =
@@ -257,7 +257,7 @@ static uint32_t value_at(const struct place *place, struct steps *steps, uint32_
 		uint32_t change = (uint32_t)cursor_uleb(&steps->rest);
 		uint32_t size = (uint32_t)cursor_uleb(&steps->rest);
 		if (steps->rest.overrun || (!change && last.end)) {
-			steps->rest = (struct cursor){ 0 };
+			steps->rest = (struct cursor){};
 			break;
 		}
 		last.value += change & 1 ? ~(change >> 1) : change >> 1;

@@ -7,7 +7,7 @@
 
 struct go_table;
 
-/* NULL when the file has none that we can read. Borrows `object`. */
+/* Null when the file has none that we can read. Borrows `object`. */
 struct go_table *go_table_new(const struct elf_file *object);
 void go_table_free(struct go_table *table);
 

@@ -149,7 +149,7 @@ struct features {
 
 static struct features survey(const char *name)
 {
-	struct features found = { 0 };
+	struct features found = {};
 	for (const char *at = name; *at; at++) {
 		if (*at == 'I')
 			found.templates++;
@@ -181,7 +181,7 @@ static bool is_tame(const char *name, int options)
 	/* For these the library's tree depends on a variable that it does not set. */
 	if (found.has_ambiguous_scope)
 		return false;
-	CLEANUP(freep) void *nodes = NULL;
+	CLEANUP(freep) void *nodes = nullptr;
 	const struct demangle_component *root = cplus_demangle_v3_components(name, options, &nodes);
 	struct census census = { .nodes = (uintptr_t)nodes, .nodes_size = 2 * strlen(name) * sizeof(*root) };
 	take_census(&census, root);

@@ -67,7 +67,7 @@ static struct error *read_map(struct jit *jit, int fd, const char *path)
 	range_map_finish(&jit->ranges, HIGHEST_VALUE_WINS);
 	range_map_finish(&jit->least_names, LOWEST_VALUE_WINS);
 	range_map_finish(&jit->greatest_names, HIGHEST_VALUE_WINS);
-	return NULL;
+	return nullptr;
 }
 
 static bool is_in_dump(const struct jit *jit, uint32_t version)
@@ -202,5 +202,5 @@ struct error *symbols_from_jit(int map_fd, int dump_fd, const char *path, struct
 		TRY(read_map(jit, map_fd, path));
 	symbols->source = !jit->dump ? "JIT map" : map_fd < 0 ? "jitdump" : "jitdump and JIT map";
 	*ret = TAKE(symbols);
-	return NULL;
+	return nullptr;
 }

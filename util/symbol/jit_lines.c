@@ -14,7 +14,7 @@ static bool is_at_entry(const struct jit_lines *lines, struct cursor cursor)
 	return cursor_u64(&cursor) - lines->code_address <= lines->code_size + MAX_OVERSHOOT;
 }
 
-/* The path in "NAME PATH:LINE:COLUMN", or NULL. */
+/* The path in "NAME PATH:LINE:COLUMN", or null. */
 static char *script_of(const char *function)
 {
 	size_t length = strnlen(function, PATH_MAX);
@@ -23,7 +23,7 @@ static char *script_of(const char *function)
 		length = colon ? (size_t)(colon - function) : 0;
 	}
 	const char *space = memchr(function, ' ', length);
-	return space ? xstrndup(space + 1, length - (size_t)(space + 1 - function)) : NULL;
+	return space ? xstrndup(space + 1, length - (size_t)(space + 1 - function)) : nullptr;
 }
 
 /* Reads the name that ends an entry. `previous` is the one before. */
@@ -38,20 +38,20 @@ static const char *read_file(struct jit_lines *lines, const char *previous)
 	while (cursor_left(entries) >= MAX_PADDING && (is_last || !is_at_entry(lines, *entries)))
 		cursor_string(entries);
 	if (entries->overrun)
-		return NULL;
+		return nullptr;
 	size_t length = (size_t)(entries->pos - (const uint8_t *)name) - 1;
 	if (*name && strlen(name) == length && text_is_safe(name))
 		return name;
 	/* The last name cannot be told from the padding after it. */
 	size_t expected = lines->script ? strlen(lines->script) : 0;
 	bool fits = is_last ? length + cursor_left(entries) - expected < MAX_PADDING : length == expected;
-	return fits ? lines->script : NULL;
+	return fits ? lines->script : nullptr;
 }
 
 static void read_rows(struct jit_lines *lines, uint64_t bias, const char *function)
 {
 	lines->script = script_of(function);
-	for (const char *file = NULL; lines->count; lines->count--) {
+	for (const char *file = nullptr; lines->count; lines->count--) {
 		uint64_t offset = cursor_u64(&lines->entries) - lines->code_address - bias;
 		uint32_t line = cursor_u32(&lines->entries);
 		cursor_u32(&lines->entries); /* the column */

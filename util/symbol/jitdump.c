@@ -48,7 +48,7 @@ struct pending {
 
 static const uint64_t *find_earlier(const struct u64_map *map, uint64_t key)
 {
-	return map->entries.items ? u64_map_find(map, key) : NULL;
+	return map->entries.items ? u64_map_find(map, key) : nullptr;
 }
 
 static void add_piece(struct jitdump *dump, struct pending *pending, uint64_t index, struct piece piece)
@@ -120,14 +120,14 @@ static void read_unwinding(struct pending *pending, struct cursor record)
 	uint64_t header_size = cursor_u64(&record);
 	cursor_u64(&record); /* how much of it the process has in memory */
 	const uint8_t *bytes = cursor_bytes(&record, size);
-	pending->eh_frame = header_size < size ? bytes : NULL;
+	pending->eh_frame = header_size < size ? bytes : nullptr;
 	pending->eh_frame_size = size - header_size;
 }
 
 /* A torn last record is left out: the runtime may have been writing it. */
 static void read_records(struct jitdump *dump, struct cursor records, const char *path)
 {
-	struct pending pending = { 0 };
+	struct pending pending = {};
 	while (dump->pieces.count <= MAX_PIECES && dump->line_tables.count <= MAX_PIECES) {
 		size_t offset = (size_t)(records.pos - (const uint8_t *)dump->file.bytes);
 		uint32_t type = cursor_u32(&records);
@@ -171,13 +171,13 @@ static struct error *read_dump(struct jitdump *dump, const char *path)
 		return error_new(ERROR_LIMIT, "more than %d pieces of code", MAX_PIECES);
 
 	KEYED_SORT(&dump->pieces);
-	CLEANUP(range_map_release) struct range_map ranges = { 0 };
+	CLEANUP(range_map_release) struct range_map ranges = {};
 	for (size_t i = 0; i < dump->pieces.count; i++) {
 		const struct jit_code *code = &dump->pieces.items[i].code;
 		range_map_add(&ranges, code->address, range_end(code->address, code->size), i);
 	}
 	timeline_init(&dump->timeline, &ranges);
-	return NULL;
+	return nullptr;
 }
 
 struct error *jitdump_open(int fd, const char *path, struct jitdump **ret)
@@ -186,7 +186,7 @@ struct error *jitdump_open(int fd, const char *path, struct jitdump **ret)
 	TRY(mapped_file_init(&dump->file, fd, path));
 	TRY(error_wrap(read_dump(dump, path), "cannot read the jitdump for '%s'", path));
 	*ret = TAKE(dump);
-	return NULL;
+	return nullptr;
 }
 
 void jitdump_free(struct jitdump *dump)

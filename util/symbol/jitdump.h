@@ -5,7 +5,7 @@
 
 struct jitdump;
 
-MUST_CHECK struct error *jitdump_open(int fd, const char *path, struct jitdump **ret);
+[[nodiscard]] struct error *jitdump_open(int fd, const char *path, struct jitdump **ret);
 void jitdump_free(struct jitdump *dump);
 DEFINE_FREEP(jitdump);
 

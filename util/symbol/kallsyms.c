@@ -60,7 +60,7 @@ static bool take_line(struct span *text, struct line *ret)
 	span_skip_blanks(&line);
 	ret->name = line;
 	ret->module = (struct span){ line.end, line.end };
-	const char *bracket = line.end[-1] == ']' ? memrchr(line.start, '[', span_length(line)) : NULL;
+	const char *bracket = line.end[-1] == ']' ? memrchr(line.start, '[', span_length(line)) : nullptr;
 	if (bracket && bracket > line.start && is_blank(bracket[-1])) {
 		ret->module = (struct span){ bracket + 1, line.end - 1 };
 		for (ret->name.end = bracket; is_blank(ret->name.end[-1]);)
@@ -103,7 +103,7 @@ static bool line_around(struct span text, const char *at, struct span *extent, s
 	return parsed && (extent->end == text.end || extent->end[-1] == '\n');
 }
 
-/* The start of the first line that is a module's or lies above `address`; NULL if a line is malformed or astray. */
+/* The start of the first line that is a module's or lies above `address`; null if a line is malformed or astray. */
 static const char *bisect(struct span text, uint64_t address)
 {
 	uint64_t lowest = 0;
@@ -112,11 +112,11 @@ static const char *bisect(struct span text, uint64_t address)
 		struct span extent;
 		struct line line;
 		if (!line_around(text, text.start + span_length(text) / 2, &extent, &line))
-			return NULL;
+			return nullptr;
 		if (span_length(line.module)) {
 			text.end = extent.start;
 		} else if (line.address < lowest || line.address > highest) {
-			return NULL;
+			return nullptr;
 		} else if (line.address > address) {
 			text.end = extent.start;
 			highest = line.address;
@@ -192,7 +192,7 @@ static struct symbol kallsyms_get(struct symbols *symbols, size_t index)
 	struct line line;
 	if (!take_line(&(struct span){ kallsyms->index.items[index].start, kallsyms->text.end }, &line))
 		return (struct symbol){ .name = "" };
-	return make_symbol(kallsyms, &line, is_last ? NULL : &kallsyms->index.items[index + 1].address);
+	return make_symbol(kallsyms, &line, is_last ? nullptr : &kallsyms->index.items[index + 1].address);
 }
 
 enum walk { WALK_FOUND, WALK_ENDED, WALK_FAILED };
@@ -227,11 +227,12 @@ static enum walk find_in_text(struct kallsyms *kallsyms, uint64_t address, struc
 	enum walk after = walk(kallsyms->ordered, boundary, address, true, &next);
 	if (after == WALK_FAILED)
 		return after;
-	*ret = make_symbol(kallsyms, &line, after == WALK_FOUND ? &next.address : NULL);
+	*ret = make_symbol(kallsyms, &line, after == WALK_FOUND ? &next.address : nullptr);
 	return WALK_FOUND;
 }
 
-static bool kallsyms_find(struct symbols *symbols, uint64_t offset, UNUSED uint32_t version, struct symbol *ret)
+static bool kallsyms_find(struct symbols *symbols, uint64_t offset, [[maybe_unused]] uint32_t version,
+			  struct symbol *ret)
 {
 	struct kallsyms *kallsyms = (struct kallsyms *)symbols;
 	if (offset - kallsyms->recent.offset < kallsyms->recent.size) {
@@ -274,7 +275,7 @@ static bool kallsyms_search(struct symbols *symbols, const char *part, struct sy
 			return true;
 		struct span extent;
 		struct line line;
-		struct symbol symbol = { 0 };
+		struct symbol symbol = {};
 		if (at == text.end || !line_around(text, at, &extent, &line))
 			break;
 		text.start = extent.end;
@@ -314,24 +315,24 @@ static struct error *read_text(struct kallsyms *kallsyms, const struct kallsyms_
 	TRY(mapped_file_init(&kallsyms->mapping, source->fd, source->path));
 	kallsyms->text = span_of_text(kallsyms->mapping.bytes, kallsyms->mapping.size);
 	if (kallsyms->mapping.size)
-		return NULL;
+		return nullptr;
 	/* /proc/kallsyms has no size. */
 	lseek(source->fd, 0, SEEK_SET);
 	TRY(fd_read_all(source->fd, source->path, &kallsyms->copy));
 	kallsyms->text = span_of_text(kallsyms->copy.data, kallsyms->copy.size);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *shift_kernel(struct kallsyms *kallsyms, const struct kallsyms_source *source)
 {
 	if (!source->reference_symbol || !*source->reference_symbol || !source->reference_address)
-		return NULL;
+		return nullptr;
 	for (struct span text = kallsyms->text; text.start < text.end;) {
 		struct line line;
 		if (take_line(&text, &line) && !span_length(line.module) &&
 		    span_is(line.name, source->reference_symbol)) {
 			kallsyms->shift = source->reference_address - line.address;
-			return NULL;
+			return nullptr;
 		}
 	}
 	return error_new(ERROR_NOT_FOUND, "cannot place the kernel: '%s' has no symbol '%s'", source->path,
@@ -368,7 +369,7 @@ struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct
 	TRY(read_text(kallsyms, source));
 
 	struct span text = kallsyms->text;
-	const char *modules = span_length(text) > SMALL_FILE ? bisect(text, UINT64_MAX) : NULL;
+	const char *modules = span_length(text) > SMALL_FILE ? bisect(text, UINT64_MAX) : nullptr;
 	bool ordered = modules && modules > text.start && looks_ordered((struct span){ text.start, modules });
 	if (ordered && !source->module)
 		kallsyms->ordered = (struct span){ text.start, modules };
@@ -387,5 +388,5 @@ struct error *symbols_from_kallsyms(const struct kallsyms_source *source, struct
 	else
 		TRY(shift_kernel(kallsyms, source));
 	*ret = TAKE(symbols);
-	return NULL;
+	return nullptr;
 }

@@ -31,7 +31,7 @@ static struct error *place_kernel(struct layout *layout, const struct elf_source
 	VEC_FOR_EACH (range, &object->placed)
 		if (range->start)
 			add_piece(layout, range->start + shift, range->start, range->end - range->start);
-	return NULL;
+	return nullptr;
 }
 
 /* A debug file keeps its segments' addresses and sizes, so the size of the mapping tells which one it is. */
@@ -45,15 +45,15 @@ static struct error *place_by_mapping(struct layout *layout, const struct elf_so
 			uint64_t size = ALIGN_UP(segment.p_vaddr + segment.p_memsz, page) - start;
 			if ((segment.p_flags & PF_X) && (size == sources->mapping_size || !sources->mapping_size)) {
 				add_piece(layout, sources->mapping_pgoff, start, size);
-				return NULL;
+				return nullptr;
 			}
 		}
 	}
 	/* A loader first maps the whole span of a file with the rights of its first segment, which starts the file. */
-	if (elf_file_next_segment(object, PT_LOAD, &(int){ 0 }, &segment) && (segment.p_flags & PF_X) &&
+	if (elf_file_next_segment(object, PT_LOAD, &(int){}, &segment) && (segment.p_flags & PF_X) &&
 	    !segment.p_offset) {
 		add_piece(layout, 0, segment.p_vaddr, segment.p_memsz);
-		return NULL;
+		return nullptr;
 	}
 	return error_new(ERROR_NOT_FOUND,
 			 "cannot use the debug file of '%s' without the binary: no segment fits the mapping",
@@ -63,7 +63,7 @@ static struct error *place_by_mapping(struct layout *layout, const struct elf_so
 struct error *layout_init(struct layout *layout, const struct elf_sources *sources, const struct elf_file *object,
 			  const struct symbol_section *symbols)
 {
-	*layout = (struct layout){ 0 };
+	*layout = (struct layout){};
 	GElf_Phdr segment;
 	if (object->header.e_type == ET_REL)
 		add_piece(layout, 0, MODULE_BASE, UINT32_MAX);
@@ -76,7 +76,7 @@ struct error *layout_init(struct layout *layout, const struct elf_sources *sourc
 			add_piece(layout, segment.p_offset, segment.p_vaddr, segment.p_filesz);
 	range_map_finish(&layout->by_offset, LOWEST_VALUE_WINS);
 	range_map_finish(&layout->by_address, LOWEST_VALUE_WINS);
-	return NULL;
+	return nullptr;
 }
 
 void layout_release(struct layout *layout)

@@ -10,8 +10,8 @@ struct layout {
 };
 
 /* `symbols` is the table in which to look for a vmlinux's reference symbol. */
-MUST_CHECK struct error *layout_init(struct layout *layout, const struct elf_sources *sources,
-				     const struct elf_file *object, const struct symbol_section *symbols);
+[[nodiscard]] struct error *layout_init(struct layout *layout, const struct elf_sources *sources,
+					const struct elf_file *object, const struct symbol_section *symbols);
 void layout_release(struct layout *layout);
 
 bool layout_address(const struct layout *layout, uint64_t offset, uint64_t *ret);

@@ -65,7 +65,7 @@ static int absolute_size(uint16_t machine, uint32_t type)
 static uint64_t relocated_value(const struct elf_file *object, const GElf_Sym *symbol, uint64_t addend)
 {
 	const struct elf_section *home =
-		symbol->st_shndx < object->sections.count ? &object->sections.items[symbol->st_shndx] : NULL;
+		symbol->st_shndx < object->sections.count ? &object->sections.items[symbol->st_shndx] : nullptr;
 	if (!home || ((home->header.sh_flags & SHF_ALLOC) && !home->placed))
 		return 0;
 	return (home->placed ? home->header.sh_addr : 0) + symbol->st_value + addend;
@@ -86,12 +86,12 @@ static void apply(const struct elf_file *object, const struct relocation *reloca
 struct error *module_relocate(const struct elf_file *object, const struct elf_section *target, uint8_t *bytes,
 			      size_t size)
 {
-	const struct elf_section *list = NULL;
+	const struct elf_section *list = nullptr;
 	VEC_FOR_EACH (section, &object->sections)
 		if (section_has_relocations(section) && section->header.sh_info == target - object->sections.items)
 			list = section;
 	if (!list)
-		return NULL;
+		return nullptr;
 	struct symbol_section symbols =
 		elf_file_symbols(object, elf_file_section_numbered(object, list->header.sh_link));
 	struct cursor cursor = elf_file_bytes(object, list);
@@ -107,5 +107,5 @@ struct error *module_relocate(const struct elf_file *object, const struct elf_se
 		if (width)
 			apply(object, &relocation, &symbol, bytes + relocation.offset, width);
 	}
-	return NULL;
+	return nullptr;
 }

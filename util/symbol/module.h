@@ -10,5 +10,5 @@ enum { MODULE_BASE = 0x10000000 };
 void module_place_code(struct elf_file *object, const struct elf_file *code);
 
 /* Applies a module's relocations to a copy of one of its debug sections. Code that has no place is at 0. */
-MUST_CHECK struct error *module_relocate(const struct elf_file *object, const struct elf_section *target,
-					 uint8_t *bytes, size_t size);
+[[nodiscard]] struct error *module_relocate(const struct elf_file *object, const struct elf_section *target,
+					    uint8_t *bytes, size_t size);

@@ -15,7 +15,7 @@ struct stub {
 	uint64_t address, size, slot;
 	uint64_t offset; /* in the file */
 	bool named;
-	const char *function; /* once it is named; NULL if the slot's function has no name */
+	const char *function; /* once it is named; null if the slot's function has no name */
 };
 
 struct stub_list {
@@ -146,7 +146,7 @@ static const char *resolver_name(const struct elf_file *object, struct symtab *f
 	struct cursor slot = elf_file_bytes_at(object, relocation->offset);
 	uint64_t address = relocation->has_addend ? relocation->addend : elf_file_word(object, &slot);
 	const struct symtab_entry *resolver = symtab_find(functions, address);
-	return resolver && resolver->address == address && resolver->indirect ? resolver->name : NULL;
+	return resolver && resolver->address == address && resolver->indirect ? resolver->name : nullptr;
 }
 
 /* Returns whether it is the first relocation to name a stub. */
@@ -156,7 +156,7 @@ static bool name_stub(const struct elf_file *object, struct symtab *functions, c
 	bool has_symbol = relocation->symbol && relocation->symbol < symbols->count;
 	if (stub->named || !(has_symbol || is_indirect(object->header.e_machine, relocation->type)))
 		return false;
-	GElf_Sym symbol = has_symbol ? symbol_section_get(symbols, relocation->symbol) : (GElf_Sym){ 0 };
+	GElf_Sym symbol = has_symbol ? symbol_section_get(symbols, relocation->symbol) : (GElf_Sym){};
 	stub->named = true;
 	stub->function =
 		has_symbol ? symbol_section_name(symbols, &symbol) : resolver_name(object, functions, relocation);
@@ -166,7 +166,7 @@ static bool name_stub(const struct elf_file *object, struct symtab *functions, c
 /* From the end, since linkers put the relative relocations first, and a large library has a million of those. */
 static void name_stubs(const struct elf_file *object, struct symtab *functions, struct stub_list *stubs)
 {
-	CLEANUP(u64_map_release) struct u64_map by_slot = { 0 };
+	CLEANUP(u64_map_release) struct u64_map by_slot = {};
 	for (size_t i = 0; i < stubs->count; i++)
 		u64_map_ensure(&by_slot, stubs->items[i].slot, i);
 	size_t unnamed = by_slot.entries.count;
@@ -241,10 +241,10 @@ void plt_add_symbols(const struct elf_file *object, struct symtab *functions, st
 	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
 		return;
 	/* In 32-bit code %ebx points at .got.plt, or at .got from some linkers. The right one fits the relocations. */
-	struct stub_list stubs = { 0 };
+	struct stub_list stubs = {};
 	size_t unnamed = find_stubs(object, functions, ".got.plt", &stubs);
 	if (unnamed && machine == EM_386) {
-		struct stub_list others = { 0 };
+		struct stub_list others = {};
 		bool better = find_stubs(object, functions, ".got", &others) < unnamed;
 		VEC_RELEASE(better ? &stubs : &others);
 		stubs = better ? others : stubs;

@@ -35,7 +35,7 @@ struct symbol symbols_get(struct symbols *symbols, size_t index)
 
 struct symbol_list symbols_search(struct symbols *symbols, const char *part)
 {
-	struct symbol_list found = { 0 };
+	struct symbol_list found = {};
 	if (symbols->backend->search && symbols->backend->search(symbols, part, &found))
 		return found;
 	found.count = 0;

@@ -37,7 +37,7 @@ static int64_t name_rank(const char *name)
 	enum { MAX_COMPARED = 8192 };
 	if (strnlen(name, MAX_COMPARED) == MAX_COMPARED)
 		return MAX_COMPARED;
-	CLEANUP(outbuf_release) struct outbuf shown = { 0 };
+	CLEANUP(outbuf_release) struct outbuf shown = {};
 	demangle(name, DEMANGLE_FULL, &shown);
 	return (int64_t)shown.size - (int64_t)strspn(outbuf_text(&shown), "_") * INT32_MAX;
 }
@@ -99,17 +99,17 @@ static const struct symtab_entry *settle(struct symtab *table, size_t index)
 static const struct symtab_entry *settle_if_holds(struct symtab *table, size_t index, uint64_t address)
 {
 	const struct symtab_entry *entry = settle(table, index);
-	return address - entry->address < entry->size ? entry : NULL;
+	return address - entry->address < entry->size ? entry : nullptr;
 }
 
 const struct symtab_entry *symtab_find(struct symtab *table, uint64_t address)
 {
 	size_t rank = KEYED_RANK(&table->entries, address);
-	const struct symtab_entry *nearest = rank ? settle_if_holds(table, rank - 1, address) : NULL;
+	const struct symtab_entry *nearest = rank ? settle_if_holds(table, rank - 1, address) : nullptr;
 	if (nearest)
 		return nearest;
 	const struct range *outer = range_map_find(&table->enclosing, address);
-	return outer ? settle_if_holds(table, outer->value, address) : NULL;
+	return outer ? settle_if_holds(table, outer->value, address) : nullptr;
 }
 
 const struct symtab_entry *symtab_search(struct symtab *table, const char *part, size_t *position)
@@ -120,7 +120,7 @@ const struct symtab_entry *symtab_search(struct symtab *table, const char *part,
 		size_t index = (*position)++;
 		if (index + AHEAD < table->entries.count)
 			prefetch(entries[index + AHEAD].name);
-		any_alias_fits |= strstr(entries[index].name, part) != NULL;
+		any_alias_fits |= strstr(entries[index].name, part) != nullptr;
 		if (!any_alias_fits ||
 		    (*position < table->entries.count && entries[*position].address == entries[index].address))
 			continue;
@@ -129,5 +129,5 @@ const struct symtab_entry *symtab_search(struct symtab *table, const char *part,
 			return best;
 		any_alias_fits = false;
 	}
-	return NULL;
+	return nullptr;
 }

@@ -28,8 +28,8 @@ struct symtab {
 void symtab_finish(struct symtab *table);
 void symtab_release(struct symtab *table);
 
-/* NULL when the address lies in no symbol. */
+/* Null when the address lies in no symbol. */
 const struct symtab_entry *symtab_find(struct symtab *table, uint64_t address);
 
-/* The next symbol whose name has `part` in it, or NULL: one per address, in order. `*position` starts at 0. */
+/* The next symbol whose name has `part` in it, or null: one per address, in order. `*position` starts at 0. */
 const struct symtab_entry *symtab_search(struct symtab *table, const char *part, size_t *position);

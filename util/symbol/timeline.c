@@ -32,7 +32,7 @@ static void enter_ranges(struct timeline *timeline, const struct range_map *rang
 
 void timeline_init(struct timeline *timeline, const struct range_map *ranges)
 {
-	*timeline = (struct timeline){ 0 };
+	*timeline = (struct timeline){};
 	VEC_FOR_EACH (range, ranges) {
 		VEC_PUSH(&timeline->bounds, range->start);
 		VEC_PUSH(&timeline->bounds, range->end);

@@ -4,13 +4,13 @@
 #include <dwarf.h>
 
 /* An entry's program runs once for each address in it that is asked for. The largest real ones are tens of kB. */
-#define MAX_FDE_SIZE (1 << 20)
+constexpr int MAX_FDE_SIZE = 1 << 20;
 /* A CIE is read once for each FDE. Real ones are about 30 bytes. */
-#define MAX_CIE_SIZE 512
+constexpr int MAX_CIE_SIZE = 512;
 
-#define HEADER_VERSION 1
-#define ENCODING_FORMAT 0x0f
-#define ENCODING_BASE 0x70
+constexpr int HEADER_VERSION = 1;
+constexpr int ENCODING_FORMAT = 0x0f;
+constexpr int ENCODING_BASE = 0x70;
 
 static uint64_t read_number(const struct cfi *cfi, struct cursor *cursor, uint8_t encoding)
 {
@@ -85,7 +85,7 @@ static bool read_entry(const struct cfi *cfi, uint64_t offset, struct entry *ret
 
 static bool read_augmentation(const struct cfi *cfi, const char *letters, struct cursor *body, struct cfi_function *ret)
 {
-	struct cursor data = { 0 };
+	struct cursor data = {};
 	if (*letters == 'z') {
 		uint64_t size = cursor_uleb(body);
 		data = cursor_over(cursor_bytes(body, size), size);
@@ -151,11 +151,11 @@ struct header {
 	uint64_t count;
 };
 
-#define PAIR_SIZE (2 * sizeof(int32_t))
+constexpr size_t PAIR_SIZE = 2 * sizeof(int32_t);
 
 static struct header read_header(const struct cfi *cfi)
 {
-	struct header header = { 0 };
+	struct header header = {};
 	struct cursor cursor = cursor_over(cfi->header.bytes, cfi->header.size);
 	if (cursor_u8(&cursor) != HEADER_VERSION)
 		return header;

@@ -10,24 +10,24 @@ struct pattern {
 #define PATTERN(bytes) ((struct pattern){ bytes, sizeof(bytes) - 1 })
 
 #define X86_ENDBR "\xf3\x0f\x1e"
-#define X86_ENDBR_SIZE 4
+constexpr int X86_ENDBR_SIZE = 4;
 #define X86_PUSH_FP "\x55"
 #define X86_LOAD "\x8b"
 #define X86_RET "\xc3"
 #define X86_CALL "\xe8"
-#define X86_CALL_SIZE 5
-#define X86_INDIRECT 0xff
-#define X86_MAX_INDIRECT_CALL_SIZE 7
-#define X86_STUB_SIZE 16
+constexpr int X86_CALL_SIZE = 5;
+constexpr int X86_INDIRECT = 0xff;
+constexpr int X86_MAX_INDIRECT_CALL_SIZE = 7;
+constexpr int X86_STUB_SIZE = 16;
 #define X86_64_SET_FP "\x48\x89\xe5"
 #define I386_SET_FP "\x89\xe5"
 #define I386_GET_PC "\x24\xc3" /* the end of mov (%esp), %reg; ret */
 
-#define AARCH64_INSTRUCTION_SIZE 4
+constexpr int AARCH64_INSTRUCTION_SIZE = 4;
 
 #define AARCH64_PLT_PUSH "\xf0\x7b\xbf\xa9" /* stp x16, x30, [sp, #-16]! */
-#define AARCH64_PLT_PUSH_SIZE 16
-#define AARCH64_PLT_HEADER_SIZE 32
+constexpr int AARCH64_PLT_PUSH_SIZE = 16;
+constexpr int AARCH64_PLT_HEADER_SIZE = 32;
 
 static bool matches_at(const struct code *code, size_t position, struct pattern pattern)
 {
@@ -96,7 +96,7 @@ struct trampoline {
 	uint16_t elf_machine;
 	uint8_t last_instruction; /* its position */
 	int32_t registers_offset; /* from the stack pointer, in the kernel's signal frame */
-	const uint8_t *order; /* of the registers there, ending with the pc; NULL for the order of their numbers */
+	const uint8_t *order; /* of the registers there, ending with the pc; null for the order of their numbers */
 };
 
 bool code_signal_row(const struct code *code, struct row *ret)
@@ -108,7 +108,7 @@ bool code_signal_row(const struct code *code, struct row *ret)
 		{ PATTERN("\xb8\xad\x00\x00\x00\xcd\x80"), EM_386, 5, 176, i386_order }, /* rt_sigreturn */
 		{ PATTERN("\x58\xb8\x77\x00\x00\x00\xcd\x80"), EM_386, 0, 20, i386_order }, /* pop, sigreturn */
 		{ PATTERN("\xb8\x77\x00\x00\x00\xcd\x80"), EM_386, 5, 16, i386_order }, /* after that pop */
-		{ PATTERN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), EM_AARCH64, 4, 312, NULL }, /* rt_sigreturn */
+		{ PATTERN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), EM_AARCH64, 4, 312, nullptr }, /* rt_sigreturn */
 	};
 	const struct machine *machine = code->machine;
 	for (const struct trampoline *it = known; it < known + ARRAY_SIZE(known); it++) {
@@ -154,7 +154,7 @@ static bool x86_plt_row(const struct code *code, struct row *ret)
 	size_t start = code->position - code->position % X86_STUB_SIZE, position = start;
 	int32_t words = 0;
 	do {
-		const struct stub_instruction *found = NULL;
+		const struct stub_instruction *found = nullptr;
 		for (size_t i = 0; i < ARRAY_SIZE(known) && !found; i++)
 			if (matches_at(code, position, known[i].start))
 				found = &known[i];

@@ -5,8 +5,8 @@
 #include <dwarf.h>
 
 /* The longest real expression, that of a PLT, has 9 operations and is 3 deep. */
-#define MAX_OPERATIONS 256
-#define MAX_DEPTH 32
+constexpr int MAX_OPERATIONS = 256;
+constexpr int MAX_DEPTH = 32;
 
 struct evaluation {
 	struct state *state;

@@ -4,7 +4,7 @@
 #include "ident/elf_packed.h"
 
 /* Real files have about 4 loaded segments, and 3 kinds of PLT. */
-#define MAX_REGIONS 256
+constexpr int MAX_REGIONS = 256;
 
 static struct region region_of(struct cursor bytes, uint64_t address)
 {
@@ -20,7 +20,7 @@ static void read_segments(struct image *image)
 		if (region.size && image->segments.count < MAX_REGIONS)
 			VEC_PUSH(&image->segments, region);
 	}
-	if (elf_file_next_segment(file, PT_GNU_EH_FRAME, &(int){ 0 }, &segment))
+	if (elf_file_next_segment(file, PT_GNU_EH_FRAME, &(int){}, &segment))
 		image->eh_frame.header = region_of(elf_file_segment_bytes(file, &segment), segment.p_vaddr);
 	/* This finds the frames in a file without section headers too. */
 	uint64_t address = cfi_frames_address(&image->eh_frame);

@@ -7,7 +7,7 @@
 
 struct image {
 	struct elf_file file;
-	const struct machine *machine; /* NULL when the file is of no use */
+	const struct machine *machine; /* Null when the file is of no use */
 	VEC(struct region) segments;
 	VEC(struct region) plt_sections;
 	struct cfi eh_frame, debug_frame;

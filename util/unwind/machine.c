@@ -57,7 +57,7 @@ const struct machine *machine_find(uint16_t elf_machine)
 	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
 		if (machines[i].elf_machine == elf_machine)
 			return &machines[i];
-	return NULL;
+	return nullptr;
 }
 
 uint64_t unwind_register_mask(uint16_t machine)

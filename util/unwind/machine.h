@@ -4,8 +4,8 @@
 #include "base/compiler.h"
 
 /* Higher registers (vectors, flags) never lead to a caller. */
-#define REGISTER_COUNT 33
-#define NO_REGISTER UINT8_MAX
+constexpr int REGISTER_COUNT = 33;
+constexpr uint8_t NO_REGISTER = UINT8_MAX;
 
 enum { AARCH64_FP = 29, AARCH64_LR = 30, AARCH64_SP = 31, AARCH64_PC = 32 };
 
@@ -19,7 +19,7 @@ struct machine {
 	const uint8_t *from_perf; /* for each bit of `perf_mask` */
 };
 
-/* NULL when we cannot unwind it. */
+/* Null when we cannot unwind it. */
 const struct machine *machine_find(uint16_t elf_machine);
 
 static inline bool machine_has_link_register(const struct machine *machine)

@@ -4,10 +4,10 @@
 #include <dwarf.h>
 
 /* Compilers nest DW_CFA_remember_state one deep. */
-#define MAX_REMEMBERED 16
+constexpr int MAX_REMEMBERED = 16;
 
-#define PRIMARY_OPERATION 0xc0
-#define PRIMARY_OPERAND 0x3f
+constexpr int PRIMARY_OPERATION = 0xc0;
+constexpr int PRIMARY_OPERAND = 0x3f;
 
 struct interpreter {
 	const struct cfi *cfi;

@@ -3,7 +3,7 @@
 
 #include "machine.h"
 
-enum recovery_kind {
+enum recovery_kind : uint8_t {
 	RECOVER_SAME,
 	RECOVER_UNDEFINED,
 	RECOVER_AT_OFFSET, /* stored at CFA + offset */
@@ -15,7 +15,7 @@ enum recovery_kind {
 
 /* Where the caller's value of one register is. */
 struct recovery {
-	uint8_t kind; /* enum recovery_kind */
+	enum recovery_kind kind;
 	uint8_t target, source;
 	int32_t offset; /* the length, for an expression */
 	const uint8_t *expression;
@@ -39,7 +39,7 @@ static inline struct recovery recover_from(uint8_t source, int32_t offset)
 	return (struct recovery){ .kind = RECOVER_REGISTER, .source = source, .offset = offset };
 }
 
-enum rule_kind {
+enum rule_kind : uint8_t {
 	RULE_FRAME_POINTER,
 	RULE_PLAIN, /* the CFA is a register plus an offset, and every recovery is RECOVER_AT_OFFSET */
 	RULE_GENERAL,
@@ -49,7 +49,7 @@ enum rule_kind {
 
 struct rule {
 	uint64_t key; /* the offset in the file, doubled, plus 1 for a return address */
-	uint8_t kind; /* enum rule_kind */
+	enum rule_kind kind;
 	uint8_t return_column;
 	uint8_t count;
 	bool is_signal_frame;

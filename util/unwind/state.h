@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 
 /* The usual limit of a stack. An address further than this from the copy is on another stack, or on none. */
-#define STACK_REACH (UINT64_C(8) << 20)
+constexpr uint64_t STACK_REACH = UINT64_C(8) << 20;
 
 struct registers {
 	uint64_t known; /* a bit for each */
@@ -52,5 +52,5 @@ static inline bool state_read_word(struct state *state, uint64_t address, uint64
 	return true;
 }
 
-/* Evaluates the DWARF expression of a recovery. `cfa`, unless it is NULL, starts on the expression's stack. */
+/* Evaluates the DWARF expression of a recovery. `cfa`, unless it is null, starts on the expression's stack. */
 bool state_evaluate(struct state *state, const struct recovery *recovery, const uint64_t *cfa, uint64_t *ret);

@@ -13,7 +13,7 @@ struct unwind_table *unwind_table_new(int code_fd, unwind_debug_finder *find_deb
 
 struct unwind_table *unwind_table_new_jit(uint16_t machine, const uint8_t *eh_frame, size_t size, uint64_t address)
 {
-	struct unwind_table *table = unwind_table_new(-1, NULL, NULL);
+	struct unwind_table *table = unwind_table_new(-1, nullptr, nullptr);
 	table->is_jit = true;
 	table->code.machine = machine_find(machine);
 	table->code.eh_frame = (struct cfi){
@@ -71,7 +71,7 @@ static const struct cfi *find_function(struct unwind_table *table, uint64_t addr
 		image_init(&table->debug, TAKE(table->find_debug)(table->context));
 	if (cfi_find_function(image_debug_frame(&table->debug), address, ret))
 		return &table->debug.debug_frame;
-	return NULL;
+	return nullptr;
 }
 
 /* RULE_GENERAL when it has filled `row`. */

@@ -10,7 +10,7 @@ struct unwind_table {
 	struct index_table index;
 	VEC(struct rule *) rules;
 	struct image code, debug;
-	unwind_debug_finder *find_debug; /* NULL once it has been called */
+	unwind_debug_finder *find_debug; /* Null once it has been called */
 	void *context;
 	bool is_jit;
 };

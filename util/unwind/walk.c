@@ -7,7 +7,7 @@
 /* The sizes of an aarch64 address space, in bits, widest first. A signature fills the bits above. */
 static const uint8_t aarch64_address_widths[] = { 52, 48, 47, 42, 39 };
 
-#define AARCH64_STACK_ALIGNMENT 16
+constexpr int AARCH64_STACK_ALIGNMENT = 16;
 
 static const struct rule frame_pointer_rule = { .kind = RULE_FRAME_POINTER };
 
@@ -48,12 +48,12 @@ static bool locate_signed(struct walk *walk, struct unwind_location *ret)
 	return false;
 }
 
-/* NULL when the address is not in code. */
+/* Null when the address is not in code. */
 static const struct rule *find_rule(struct walk *walk)
 {
 	struct unwind_location location;
 	if (UNLIKELY(!walk->locate(walk->context, walk->pc, &location)) && !locate_signed(walk, &location))
-		return NULL;
+		return nullptr;
 	if (!location.table || location.table->code.machine != walk->state.machine)
 		return &frame_pointer_rule;
 	return table_rule(location.table, location.offset, walk->is_return_address);
@@ -128,7 +128,7 @@ static bool find_cfa(struct walk *walk, const struct rule *rule, uint64_t *ret)
 {
 	struct state *state = &walk->state;
 	if (UNLIKELY(rule->cfa.kind == RECOVER_IS_EXPRESSION))
-		return state_evaluate(state, &rule->cfa, NULL, ret);
+		return state_evaluate(state, &rule->cfa, nullptr, ret);
 	if (UNLIKELY(!register_get(&state->registers, rule->cfa.source, ret))) {
 		if (rule->is_signal_frame)
 			return state->machine->elf_machine == EM_AARCH64 && cfa_of_signal_frame(walk, rule, ret);

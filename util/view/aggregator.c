@@ -25,7 +25,7 @@ struct counts {
 };
 
 struct aggregator {
-	struct job_queue *worker; /* NULL when the caller counts */
+	struct job_queue *worker; /* Null when the caller counts */
 	size_t batch_samples;
 	struct batch filling;
 	CACHE_LINE_GAP;
@@ -43,7 +43,7 @@ struct aggregator *aggregator_new(struct profile *profile)
 {
 	struct aggregator *aggregator = xmalloc(sizeof(*aggregator));
 	/* Counting a leaf costs less than handing it to another processor. */
-	*aggregator = (struct aggregator){ .worker = profile->has_callers ? job_queue_new_spare(1) : NULL,
+	*aggregator = (struct aggregator){ .worker = profile->has_callers ? job_queue_new_spare(1) : nullptr,
 					   .batch_samples = profile->has_callers ? BATCH_SAMPLES : FETCH_AHEAD,
 					   .filling.counts = &aggregator->counts,
 					   .counted.counts = &aggregator->counts,

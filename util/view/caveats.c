@@ -10,9 +10,9 @@ enum {
 };
 
 /* Nearly every binary has a few bytes outside its symbols, so smaller shares go unmentioned. */
-#define NOTABLE_PERCENTAGE 1.0
+constexpr double NOTABLE_PERCENTAGE = 1.0;
 /* Even a program with frame pointers spends some time in libraries without. */
-#define NOTABLE_BROKEN_PERCENTAGE 10.0
+constexpr double NOTABLE_BROKEN_PERCENTAGE = 10.0;
 
 struct binary_share {
 	uint32_t binary;
@@ -113,7 +113,7 @@ static char *explain_gaps(struct collector *collector, uint32_t binary)
 		build_id_format(&found->id).text);
 }
 
-/* NULL when the binary has all the names that matter. */
+/* Null when the binary has all the names that matter. */
 static char *describe_missing_names(struct collector *collector, const struct binary_share *share)
 {
 	const char *path = names_binary_path(collector->names, share->binary);
@@ -122,15 +122,15 @@ static char *describe_missing_names(struct collector *collector, const struct bi
 	if (problem && !share->samples)
 		return xasprintf("no names for callers in '%s': %s", path, problem);
 	if (!problem && unnamed < NOTABLE_PERCENTAGE)
-		return NULL;
-	CLEANUP(freep) char *why = problem ? NULL : explain_gaps(collector, share->binary);
+		return nullptr;
+	CLEANUP(freep) char *why = problem ? nullptr : explain_gaps(collector, share->binary);
 	return xasprintf("no names for %.2f%% of samples in '%s': %s", unnamed, path, problem ? problem : why);
 }
 
 /* A stripped program that spends its time in libraries has no unnamed samples, only unnamed callers. */
 static void add_caller_caveat(struct collector *collector)
 {
-	const struct binary_share *worst = NULL;
+	const struct binary_share *worst = nullptr;
 	size_t count = 0;
 	VEC_FOR_EACH (share, &collector->binaries) {
 		if (!share->unnamed_callers || percent_of(share->unnamed, collector->total) >= NOTABLE_PERCENTAGE)
@@ -151,7 +151,7 @@ static void add_binary_caveats(struct collector *collector)
 {
 	size_t missing = 0;
 	size_t unverified = 0;
-	const char *unverified_path = NULL;
+	const char *unverified_path = nullptr;
 	VEC_FOR_EACH (share, &collector->binaries) {
 		if (!names_needed(collector->names, share->binary) ||
 		    names_representative(collector->names, share->binary) != share->binary)
@@ -240,7 +240,7 @@ static bool breaks_at_once(const struct replay *replay, struct stack stack)
 
 void caveats_of_profile(const struct profile *profile, struct string_list *ret)
 {
-	CLEANUP(sample_shares_release) struct sample_shares shares = { 0 };
+	CLEANUP(sample_shares_release) struct sample_shares shares = {};
 	uint64_t total = 0;
 	uint64_t broken = 0;
 	bool has_callers = profile->has_callers;

@@ -110,7 +110,7 @@ static void dump_meaning(const struct event *event, const struct record *record,
 
 struct error *dump_print(const struct reader_options *input, struct outbuf *out)
 {
-	CLEANUP(tally_release) struct tally tally = { 0 };
+	CLEANUP(tally_release) struct tally tally = {};
 	TRY(tally_open(&tally, input));
 	const struct event_list *events = &reader_recording(tally.reader)->events;
 	for (struct record_batch batch = { .count = 1 }; batch.count && !out->failure;) {
@@ -124,5 +124,5 @@ struct error *dump_print(const struct reader_options *input, struct outbuf *out)
 		}
 	}
 	tally_print(&tally, out);
-	return NULL;
+	return nullptr;
 }

@@ -42,7 +42,7 @@ struct error *evlist_print(const struct evlist_options *options, struct outbuf *
 {
 	if (options->groups && (options->attrs || options->frequency))
 		return error_new(ERROR_USAGE, "--group cannot be combined with --verbose or --freq");
-	CLEANUP(reader_freep) struct reader *reader = NULL;
+	CLEANUP(reader_freep) struct reader *reader = nullptr;
 	TRY(reader_open(&options->input, &reader));
 	const struct recording *recording = reader_recording(reader);
 	/* Pipe mode may rename events before its samples. A live pipe's writer should not find it closed. */
@@ -61,5 +61,5 @@ struct error *evlist_print(const struct evlist_options *options, struct outbuf *
 	}
 	if (has_groups && !options->groups)
 		outbuf_string(out, "# Tip: use 'idperf evlist -g' to show group information\n");
-	return NULL;
+	return nullptr;
 }

@@ -44,7 +44,7 @@ static struct error *add_ids(struct u64_map *set, const struct string_list *list
 			return error_new(ERROR_USAGE, "bad %s '%s': it is not a number", option, *item);
 		u64_map_ensure(set, id, 0);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *require_field(const struct recording *recording, uint64_t field, const char *what)
@@ -53,7 +53,7 @@ static struct error *require_field(const struct recording *recording, uint64_t f
 		if (!event_is_dummy(event) && !(event->attr.sample_type & field))
 			return error_new(ERROR_UNSUPPORTED, "the samples of '%s' in '%s' have no %s", event->name,
 					 recording->name, what);
-	return NULL;
+	return nullptr;
 }
 
 struct error *filter_new(const struct filter_options *options, struct replay *replay, struct names *names,
@@ -75,7 +75,7 @@ struct error *filter_new(const struct filter_options *options, struct replay *re
 		TRY(require_field(replay_recording(replay), PERF_SAMPLE_TIME, "time: record with -T"));
 	}
 	*ret = TAKE(filter);
-	return NULL;
+	return nullptr;
 }
 
 void filter_free(struct filter *filter)
@@ -140,7 +140,7 @@ bool filter_accepts_task(struct filter *filter, uint32_t task)
 /* A list is split at commas, which C++ parameters are full of, so a name may leave those out. */
 static bool function_passes(struct filter *filter, uint32_t function)
 {
-	CLEANUP(outbuf_release) struct outbuf brief = { 0 };
+	CLEANUP(outbuf_release) struct outbuf brief = {};
 	demangle(names_function(filter->names, function)->symbol.name, DEMANGLE_SHORT, &brief);
 	return name_passes(&filter->symbols, outbuf_text(&brief)) ||
 	       name_passes(&filter->symbols, names_function_name(filter->names, function));

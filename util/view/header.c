@@ -63,12 +63,12 @@ static void look_for_stats(void *context, const struct record *record)
 struct error *header_print(struct reader *reader, bool full_info, struct outbuf *out)
 {
 	const struct recording *recording = reader_recording(reader);
-	struct search search = { 0 };
+	struct search search = {};
 	if (recording->seekable) {
 		reader_survey_start(reader, look_for_stats, &search, LEADING_RECORDS);
 		/* A pipe has them last, and so has a file that was made from one. */
 		if (recording->pipe_mode || (search.saw_note && !search.faults.recorded))
-			reader_survey(reader, look_for_stats, &search, NULL);
+			reader_survey(reader, look_for_stats, &search, nullptr);
 	}
 	for (struct record_batch batch = { .count = !recording->seekable }; batch.count;) {
 		TRY(reader_next(reader, &batch));
@@ -76,5 +76,5 @@ struct error *header_print(struct reader *reader, bool full_info, struct outbuf 
 			look_for_stats(&search, &batch.records[i]);
 	}
 	write_header(recording, &search.faults, full_info, out);
-	return NULL;
+	return nullptr;
 }

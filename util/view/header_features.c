@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#define NS_PER_MICROSECOND UINT64_C(1000)
+constexpr uint64_t NS_PER_MICROSECOND = 1000;
 
 /* What a feature's printer works with. Loops over counts in the body stop when it is overrun. */
 struct page {
@@ -140,7 +140,7 @@ static void print_groups(struct page *page)
 
 static void print_padded_string(struct page *page, int width)
 {
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	CLEANUP(outbuf_release) struct outbuf safe = {};
 	outbuf_safe(&safe, feature_read_string(&page->body));
 	outbuf_printf(page->out, " %*s", width, outbuf_text(&safe));
 }
@@ -204,7 +204,7 @@ static void print_memory_topology(struct page *page)
 		cursor_u64(body); /* its size in bits, which the bitmap repeats */
 		uint64_t bit_count = cursor_u64(body);
 		const uint8_t *words = cursor_array(body, bit_count / 64 + (bit_count % 64 > 0), sizeof(uint64_t));
-		CLEANUP(outbuf_release) struct outbuf ranges = { 0 };
+		CLEANUP(outbuf_release) struct outbuf ranges = {};
 		uint64_t size = block_size * write_ranges(words, words ? bit_count : 0, &ranges);
 		const char *unit = units;
 		for (; size >= 1024 && unit[1]; unit++)
@@ -283,7 +283,8 @@ static void print_clock(struct page *page)
 	struct clock_reference clock;
 	if (!features_clock(&page->recording->features, &clock))
 		return;
-	const char *name = ((uint32_t)clock.clock_id < ARRAY_SIZE(clocks) ? clocks[clock.clock_id] : NULL) ?: "unknown";
+	const char *name =
+		((uint32_t)clock.clock_id < ARRAY_SIZE(clocks) ? clocks[clock.clock_id] : nullptr) ?: "unknown";
 	time_t seconds = (time_t)(clock.wall_ns / NS_PER_SECOND);
 	uint64_t microseconds = clock.wall_ns % NS_PER_SECOND / NS_PER_MICROSECOND;
 	struct tm local;

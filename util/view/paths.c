@@ -2,7 +2,7 @@
 
 /* A frame's labels, outermost first. */
 struct frame_labels {
-	const uint32_t *labels; /* NULL until the frame is met */
+	const uint32_t *labels; /* Null until the frame is met */
 	uint16_t count;
 	bool is_gap; /* it has no name, and a run of such frames is to be one */
 	uint32_t outermost; /* a copy of the first, which is usually the only one */
@@ -32,7 +32,7 @@ struct adder {
 /* `distinction` keeps apart labels that have one name. */
 static uint32_t intern_label(struct paths *paths, struct label label, uint64_t distinction)
 {
-	CLEANUP(outbuf_release) struct outbuf key = { 0 };
+	CLEANUP(outbuf_release) struct outbuf key = {};
 	outbuf_write(&key, &distinction, sizeof(distinction));
 	outbuf_string(&key, label.name);
 	uint32_t index = string_pool_add(&paths->label_keys, key.data, key.size);
@@ -45,7 +45,7 @@ static uint32_t intern_label(struct paths *paths, struct label label, uint64_t d
 
 uint32_t paths_plain_label(struct paths *paths, const char *name, enum label_kind kind)
 {
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	CLEANUP(outbuf_release) struct outbuf safe = {};
 	outbuf_safe(&safe, name);
 	return intern_label(paths, (struct label){ .name = outbuf_text(&safe), .kind = kind }, UINT64_MAX - kind);
 }

@@ -17,7 +17,7 @@ struct loader {
 static inline void add_to_total(struct profile *profile, uint32_t event, uint64_t samples, uint64_t period)
 {
 	while (UNLIKELY(profile->totals.count <= event))
-		VEC_PUSH(&profile->totals, { 0 });
+		VEC_PUSH(&profile->totals, {});
 	profile->totals.items[event].samples += samples;
 	profile->totals.items[event].period += period;
 }
@@ -39,10 +39,10 @@ static struct error *add_sample(void *context, const struct replay_sample *sampl
 	const struct profile_options *options = loader->options;
 	struct profile *profile = loader->profile;
 	if (!filter_accepts_moment(profile->filter, &sample->fields))
-		return NULL;
+		return nullptr;
 	if (loader->sieve && !loader->sieve(loader->sieve_context, profile, sample)) {
 		add_to_total(profile, sample->event, 1, sample->fields.period);
-		return NULL;
+		return nullptr;
 	}
 
 	uint32_t leaf = replay_leaf(profile->replay, sample);
@@ -56,13 +56,13 @@ static struct error *add_sample(void *context, const struct replay_sample *sampl
 	entry->cgroup = options->by_cgroup ? sample->fields.cgroup : 0;
 	entry->period = sample->fields.period;
 	names_prefetch(profile->names);
-	return NULL;
+	return nullptr;
 }
 
 static void sum_and_filter(struct profile *profile)
 {
 	while (profile->totals.count < replay_recording(profile->replay)->events.count)
-		VEC_PUSH(&profile->totals, { 0 });
+		VEC_PUSH(&profile->totals, {});
 	VEC_FOR_EACH (entry, &profile->entries) {
 		add_to_total(profile, entry->event, entry->samples, entry->period);
 		entry->filtered = !filter_accepts_task(profile->filter, entry->task) ||
@@ -72,7 +72,7 @@ static void sum_and_filter(struct profile *profile)
 
 struct error *profile_load(const struct profile_options *options, struct profile **ret)
 {
-	return profile_load_sifted(options, NULL, NULL, ret);
+	return profile_load_sifted(options, nullptr, nullptr, ret);
 }
 
 struct error *profile_load_sifted(const struct profile_options *options, profile_sieve *sieve, void *context,
@@ -106,7 +106,7 @@ struct error *profile_load_sifted(const struct profile_options *options, profile
 	names_resolve_all(profile->names);
 	sum_and_filter(profile);
 	*ret = TAKE(profile);
-	return NULL;
+	return nullptr;
 }
 
 void profile_free(struct profile *profile)
@@ -132,7 +132,7 @@ static bool event_is_called(const struct event *event, const char *name)
 struct error *profile_choose_event(const struct profile *profile, const char *name, uint32_t *ret)
 {
 	const struct recording *recording = replay_recording(profile->replay);
-	CLEANUP(outbuf_release) struct outbuf sampled = { 0 };
+	CLEANUP(outbuf_release) struct outbuf sampled = {};
 	*ret = NO_INDEX;
 	for (uint32_t event = 0; event < profile->totals.count; event++) {
 		const struct event *candidate = &recording->events.items[event];
@@ -150,7 +150,7 @@ struct error *profile_choose_event(const struct profile *profile, const char *na
 				 outbuf_text(&sampled));
 	VEC_FOR_EACH (entry, &profile->entries)
 		if (!entry->filtered && (!name || entry->event == *ret))
-			return NULL;
+			return nullptr;
 	return error_new(ERROR_NOT_FOUND, "no sample of '%s' passes the filters", recording->name);
 }
 

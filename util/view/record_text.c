@@ -16,7 +16,7 @@ static void describe_mapping(const struct record *record, struct outbuf *out)
 		outbuf_printf(out, "]: %c ", mapping.prot & PROT_EXEC ? 'x' : 'r');
 	} else {
 		struct build_id id;
-		struct inode_id inode = { 0 };
+		struct inode_id inode = {};
 		mapping_inode(record, &inode);
 		if (mapping_build_id(record, &id))
 			outbuf_printf(out, " <%s>", build_id_format(&id).text);
@@ -166,7 +166,7 @@ static const char *const number_texts[] = {
 static void describe_numbers(const struct record *record, struct outbuf *out)
 {
 	struct cursor body = record_body(record);
-	for (const char *text = record->type < ARRAY_SIZE(number_texts) ? number_texts[record->type] : NULL;
+	for (const char *text = record->type < ARRAY_SIZE(number_texts) ? number_texts[record->type] : nullptr;
 	     text && *text; text++) {
 		if (*text != '%')
 			outbuf_char(out, *text);

@@ -10,10 +10,10 @@ struct error *tally_open(struct tally *tally, const struct reader_options *input
 {
 	struct reader_options options = *input;
 	options.order = READER_FILE_ORDER;
-	*tally = (struct tally){ 0 };
+	*tally = (struct tally){};
 	TRY(reader_open(&options, &tally->reader));
 	tally->catalog = catalog_new(tally->reader);
-	return NULL;
+	return nullptr;
 }
 
 void tally_release(struct tally *tally)
@@ -53,7 +53,7 @@ struct error *tally_next(struct tally *tally, struct record_batch *ret)
 	const struct event_list *events = &reader_recording(tally->reader)->events;
 	while (tally->by_event.count < events->count) {
 		tally->ids_asked_for |= events->items[tally->by_event.count].attr.build_id;
-		VEC_PUSH(&tally->by_event, (struct event_tally){ 0 });
+		VEC_PUSH(&tally->by_event, (struct event_tally){});
 	}
 	uint64_t samples = 0;
 	for (size_t i = 0; i < ret->count; i++) {
@@ -69,7 +69,7 @@ struct error *tally_next(struct tally *tally, struct record_batch *ret)
 			tally->by_event.items[record->event].samples++;
 	}
 	tally->by_type[RECORD_SAMPLE] += samples;
-	return NULL;
+	return nullptr;
 }
 
 /* With a `total` of 0 there is no share. */
@@ -114,10 +114,10 @@ void tally_print(const struct tally *tally, struct outbuf *out)
 
 struct error *stat_print(const struct reader_options *input, struct outbuf *out)
 {
-	CLEANUP(tally_release) struct tally tally = { 0 };
+	CLEANUP(tally_release) struct tally tally = {};
 	TRY(tally_open(&tally, input));
 	for (struct record_batch batch = { .count = 1 }; batch.count;)
 		TRY(tally_next(&tally, &batch));
 	tally_print(&tally, out);
-	return NULL;
+	return nullptr;
 }

@@ -18,10 +18,10 @@ struct tally {
 };
 
 /* Opens the input in file order. Release the tally whatever the result. */
-MUST_CHECK struct error *tally_open(struct tally *tally, const struct reader_options *input);
+[[nodiscard]] struct error *tally_open(struct tally *tally, const struct reader_options *input);
 void tally_release(struct tally *tally);
 
 /* Reads and counts the next records; none at the end. */
-MUST_CHECK struct error *tally_next(struct tally *tally, struct record_batch *ret);
+[[nodiscard]] struct error *tally_next(struct tally *tally, struct record_batch *ret);
 
 void tally_print(const struct tally *tally, struct outbuf *out);

@@ -4,7 +4,7 @@
 
 #define SPACES " \t"
 
-/* SECONDS[.FRACTION], exactly; nothing at all leaves `*ret` alone. Returns what follows, or NULL. */
+/* SECONDS[.FRACTION], exactly; nothing at all leaves `*ret` alone. Returns what follows, or null. */
 static const char *parse_seconds(const char *text, uint64_t *ret)
 {
 	if (!isdigit((unsigned char)*text) && *text != '.')
@@ -13,7 +13,7 @@ static const char *parse_seconds(const char *text, uint64_t *ret)
 	for (; isdigit((unsigned char)*text); text++) {
 		seconds = seconds * 10 + (uint64_t)(*text - '0');
 		if (seconds >= UINT64_MAX / NS_PER_SECOND)
-			return NULL;
+			return nullptr;
 	}
 	*ret = seconds * NS_PER_SECOND;
 	if (*text == '.')
@@ -41,7 +41,7 @@ static const char *parse_percentage(const char *text, double *ret)
 {
 	char *end;
 	*ret = strtod(text, &end) / 100;
-	return isdigit((unsigned char)*text) && *end == '%' ? end + 1 : NULL;
+	return isdigit((unsigned char)*text) && *end == '%' ? end + 1 : nullptr;
 }
 
 /* "10%/2" (the second tenth), "10%" (the first) or "30%-40%". */
@@ -77,7 +77,7 @@ struct error *time_ranges_parse(const char *text, struct replay *replay, struct 
 		if (!replay_survey_span(replay, &whole))
 			return error_new(ERROR_USAGE,
 					 "--time in percent needs a file: the length of a pipe is unknown");
-		CLEANUP(string_list_release) struct string_list shares = { 0 };
+		CLEANUP(string_list_release) struct string_list shares = {};
 		string_list_split(&shares, text);
 		VEC_FOR_EACH (share, &shares)
 			valid &= parse_share(*share, whole, ret);
@@ -88,5 +88,5 @@ struct error *time_ranges_parse(const char *text, struct replay *replay, struct 
 		return error_new(ERROR_USAGE,
 				 "bad --time '%s': use START,STOP in seconds, or shares such as 10%%/2 or 0%%-10%%",
 				 text);
-	return NULL;
+	return nullptr;
 }

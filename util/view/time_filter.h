@@ -10,4 +10,4 @@ struct time_ranges {
 };
 
 /* Percentages are of the recording's span, which `replay` is asked for. */
-MUST_CHECK struct error *time_ranges_parse(const char *text, struct replay *replay, struct time_ranges *ret);
+[[nodiscard]] struct error *time_ranges_parse(const char *text, struct replay *replay, struct time_ranges *ret);

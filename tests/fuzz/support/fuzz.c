@@ -46,7 +46,7 @@ void fuzz_symbols(struct error *loading, struct symbols **symbols)
 	CLEANUP(error_freep) struct error *err = loading;
 	if (err)
 		return;
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	CLEANUP(outbuf_release) struct outbuf text = {};
 	size_t count = symbols_count(*symbols);
 	for (size_t index = 0; index < count; index += 1 + count / SYMBOLS_TRIED) {
 		struct symbol symbol = symbols_get(*symbols, index);
@@ -59,7 +59,7 @@ void fuzz_symbols(struct error *loading, struct symbols **symbols)
 
 static struct error *print_header(const struct reader_options *input, struct outbuf *out)
 {
-	CLEANUP(reader_freep) struct reader *reader = NULL;
+	CLEANUP(reader_freep) struct reader *reader = nullptr;
 	TRY(reader_open(input, &reader));
 	return header_print(reader, true, out);
 }
@@ -72,19 +72,19 @@ static struct error *print_script(const struct replay_options *replay, struct ou
 					  .show_task = true,
 					  .show_lost = true,
 					  .show_switch = true };
-	CLEANUP(string_list_release) struct string_list caveats = { 0 };
+	CLEANUP(string_list_release) struct string_list caveats = {};
 	return script_print(&options, out, &caveats);
 }
 
 static struct error *print_profile(const struct replay_options *replay, struct outbuf *out)
 {
 	struct profile_options options = { .replay = *replay, .stacks = true };
-	CLEANUP(profile_freep) struct profile *profile = NULL;
+	CLEANUP(profile_freep) struct profile *profile = nullptr;
 	TRY(profile_load(&options, &profile));
 	uint32_t event;
-	TRY(profile_choose_event(profile, NULL, &event));
+	TRY(profile_choose_event(profile, nullptr, &event));
 	export_folded(profile, event, false, out);
-	return NULL;
+	return nullptr;
 }
 
 void fuzz_recording(const char *path)

@@ -10,9 +10,9 @@
 #include <cmocka.h>
 
 /* Declares a test. */
-#define TEST(name) static void name(UNUSED void **state)
+#define TEST(name) static void name([[maybe_unused]] void **state)
 
-/* Fails the test, with the error's message, unless `err` is NULL. */
+/* Fails the test, with the error's message, unless `err` is null. */
 void assert_ok(struct error *err);
 
 /* Fails the test unless `err` is an error whose message contains `text`. Consumes it. */

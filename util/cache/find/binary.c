@@ -18,7 +18,7 @@ static bool check_fingerprint(struct search *search, const struct candidate *can
 {
 	const struct fingerprint *wanted = &search->fingerprint;
 	bool twin_possible = wanted->id.size && hash128_is_set(wanted->code) && !candidate->foreign;
-	struct fingerprint actual = { 0 };
+	struct fingerprint actual = {};
 	if ((twin_possible || candidate->status.stx_size == wanted->size) &&
 	    !candidate_fingerprint(search, candidate, &actual))
 		return false;
@@ -145,7 +145,7 @@ static bool is_file_that_perf_read(const struct search *search, const struct cac
 	    !(entry.stx_mask & candidate->status.stx_mask & STATX_BTIME))
 		return false;
 	struct stamp stamp;
-	layout_read_stamp(file->path, &(struct stat){ 0 }, &stamp);
+	layout_read_stamp(file->path, &(struct stat){}, &stamp);
 	int64_t made = statx_time_ns(entry.stx_btime);
 	bool is_link = statx_time_ns(candidate->status.stx_btime) < made && !hash128_is_set(stamp.content);
 	return is_link && made <= search->origin->end_ns &&

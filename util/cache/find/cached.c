@@ -29,7 +29,7 @@ static void add_link(struct listing *listing, const char *link, bool fallback)
 	bool is_file = listing->role != STORE_DEBUG && stat(file.entry, &status) == 0 && S_ISREG(status.st_mode);
 	file.path = is_file ? file.entry : SEARCH_PRINTF(search, "%s/%s", file.entry, layout_role_name(listing->role));
 
-	CLEANUP(freep) char *usual = layout_entry(search->identity->path, &(struct entry_key){ 0 });
+	CLEANUP(freep) char *usual = layout_entry(search->identity->path, &(struct entry_key){});
 	size_t length = (size_t)(path_base(usual) - usual);
 	file.same_path = entry && (size_t)(path_base(entry) - entry) == length && memcmp(entry, usual, length) == 0;
 	VEC_PUSH(&listing->files, file);
@@ -57,7 +57,7 @@ static void add_links_of_id(struct listing *listing, const struct build_id *id)
 	}
 
 	CLEANUP(freep) char *links = layout_content_link(&(struct entry_key){ .id = *id });
-	CLEANUP(freep) struct dirent **names = NULL;
+	CLEANUP(freep) struct dirent **names = nullptr;
 	int count = scandir(SEARCH_PRINTF(listing->search, "%s/%s", listing->cache, links), &names, is_hash, alphasort);
 	for (int i = 0; i < count; i++) {
 		if (i < MAX_FILES_WITH_ONE_ID)
@@ -69,7 +69,7 @@ static void add_links_of_id(struct listing *listing, const struct build_id *id)
 struct cached_files list_cached(struct search *search, const struct entry_key *key, enum store_role role)
 {
 	struct listing listing = { .search = search, .role = role };
-	CLEANUP(freep) char *link = hash128_is_set(key->content) ? layout_content_link(key) : NULL;
+	CLEANUP(freep) char *link = hash128_is_set(key->content) ? layout_content_link(key) : nullptr;
 	for (const char **cache = search->finder->caches; link && (listing.cache = *cache); cache++)
 		add_link(&listing, link, !key->id.size);
 	for (const char **cache = search->finder->caches; key->id.size && (listing.cache = *cache); cache++)
@@ -79,7 +79,7 @@ struct cached_files list_cached(struct search *search, const struct entry_key *k
 
 bool caches_hold_files_without_id(struct search *search)
 {
-	CLEANUP(freep) char *links = layout_content_link(&(struct entry_key){ 0 });
+	CLEANUP(freep) char *links = layout_content_link(&(struct entry_key){});
 	for (const char **cache = search->finder->caches; *cache; cache++)
 		if (access(SEARCH_PRINTF(search, "%s/%s", *cache, links), F_OK) == 0)
 			return true;
@@ -97,10 +97,10 @@ bool open_cached(struct search *search, const struct cached_file *file, bool is_
 		return false;
 	ret->cached = true;
 	/* An entry's debug file is as foreign as its binary. */
-	struct stamp stamp = { 0 };
+	struct stamp stamp = {};
 	if (is_elf)
 		layout_read_stamp(SEARCH_PRINTF(search, "%s/%s", file->entry, layout_role_name(STORE_ELF)),
-				  &(struct stat){ 0 }, &stamp);
+				  &(struct stat){}, &stamp);
 	ret->foreign = stamp.foreign;
 	return true;
 }

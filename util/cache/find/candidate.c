@@ -80,7 +80,7 @@ bool open_file(struct search *search, const struct root *root, const char *path,
 	candidate_release(ret);
 	*ret = (struct candidate){ .fd = -1, .foreign = root == &search->process_root };
 	ret->path = SEARCH_PRINTF(search, "%s%s%s", root->name, root->name[0] && path[0] != '/' ? "/" : "", path);
-	CLEANUP(error_freep) struct error *err = file_open_regular(root->fd, path, &ret->fd, NULL);
+	CLEANUP(error_freep) struct error *err = file_open_regular(root->fd, path, &ret->fd, nullptr);
 	if (!err) {
 		read_status(ret);
 		return true;
@@ -124,7 +124,8 @@ bool open_elf(struct search *search, const struct root *root, const char *path, 
 {
 	if (!open_file(search, root, path, ret))
 		return false;
-	CLEANUP(error_freep) struct error *err = search->identity->kind == BINARY_MODULE ? unpack_file(&ret->fd) : NULL;
+	CLEANUP(error_freep)
+	struct error *err = search->identity->kind == BINARY_MODULE ? unpack_file(&ret->fd) : nullptr;
 	return err ? refuse(search, ret->path, "%s", err->message) : inspect(search, ret);
 }
 
@@ -187,14 +188,14 @@ struct error *finder_fingerprint(struct finder *finder, const struct found_file 
 		*ret = finder->fingerprints.items[known];
 	pthread_mutex_unlock(&finder->lock);
 	if (known != NO_INDEX)
-		return NULL;
+		return nullptr;
 
 	TRY(fingerprint_compute(file->fd, ret));
 	pthread_mutex_lock(&finder->lock);
 	if (string_pool_add(&finder->hashed_files, version, sizeof(version)) == finder->fingerprints.count)
 		VEC_PUSH(&finder->fingerprints, *ret);
 	pthread_mutex_unlock(&finder->lock);
-	return NULL;
+	return nullptr;
 }
 
 bool candidate_fingerprint(struct search *search, const struct candidate *candidate, struct fingerprint *ret)

@@ -30,9 +30,9 @@ bool goal_is_met(const struct search *search)
 /* Returns a copy of a link section's bytes, which the caller frees, and a cursor over them: empty if there are none. */
 static char *read_link(const struct elf_file *elf, const struct elf_section *section, struct cursor *ret)
 {
-	*ret = (struct cursor){ 0 };
+	*ret = (struct cursor){};
 	if (!section || section->header.sh_size > MAX_LINK_SIZE)
-		return NULL;
+		return nullptr;
 	char *bytes = xmalloc(section->header.sh_size);
 	ssize_t size = fd_read_at(elf->fd, bytes, section->header.sh_size, section->header.sh_offset);
 	*ret = cursor_over(bytes, (size_t)MAX(size, 0));
@@ -47,7 +47,7 @@ static char *read_debug_link(const struct elf_file *elf, uint32_t *crc_ret)
 	const char *name = cursor_string(&link);
 	cursor_bytes(&link, -(strlen(name) + 1) % sizeof(*crc_ret));
 	*crc_ret = cursor_u32(&link);
-	return link.overrun || !name[0] ? NULL : xstrdup(name);
+	return link.overrun || !name[0] ? nullptr : xstrdup(name);
 }
 
 char *read_supplement_link(const struct elf_file *elf, struct build_id *id_ret)
@@ -58,7 +58,7 @@ char *read_supplement_link(const struct elf_file *elf, struct build_id *id_ret)
 	struct build_id id;
 	const char *name = elf_parse_supplement_link(section, link, &id);
 	if (!name[0])
-		return NULL;
+		return nullptr;
 	*id_ret = id;
 	return xstrdup(name);
 }
@@ -84,7 +84,7 @@ static const struct elf_section *next_code_section(const struct elf_file *elf, s
 		if (elf_section_is_code(section) && section->header.sh_size)
 			return section;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool sections_fit(const struct elf_file *code, const struct elf_file *debug)
@@ -184,7 +184,7 @@ static void try_root(struct search *search, const struct root *root)
 	if (path[0] != '/')
 		return;
 	uint32_t crc;
-	CLEANUP(freep) char *linked = search->code.fd >= 0 ? read_debug_link(&search->code.elf, &crc) : NULL;
+	CLEANUP(freep) char *linked = search->code.fd >= 0 ? read_debug_link(&search->code.elf, &crc) : nullptr;
 	if (linked) {
 		try_beside(search, root, path, path_base(linked));
 		if (root->fd < 0)
@@ -248,7 +248,7 @@ static const char *home_of(struct search *search, const char *path)
 		char *original = arena_strdup(&search->found->arena, path + strlen(*cache));
 		return SEARCH_PRINTF(search, "%s/", dirname(dirname(dirname(original)))); /* less NAME/KEY/ROLE */
 	}
-	CLEANUP(freep) char *real = realpath(path, NULL);
+	CLEANUP(freep) char *real = realpath(path, nullptr);
 	return real ? SEARCH_PRINTF(search, "%s/", dirname(real)) : "";
 }
 

@@ -20,7 +20,7 @@
 /* A server that is up says at once that it lacks a file. */
 #define ROLL_CALL_SECONDS "1"
 /* A failure that took this long was a wait, and not an answer. */
-#define SLOW_NS (NS_PER_SECOND * 9 / 10)
+constexpr uint64_t SLOW_NS = NS_PER_SECOND * 9 / 10;
 
 // clang-format off
 #define FUNCTIONS(each) \
@@ -40,7 +40,7 @@ static struct {
 	struct string_list answering;
 	uint64_t timeout_ns, last_roll_call_ns;
 	bool warned;
-	const char *given_up; /* why; NULL until then */
+	const char *given_up; /* why; null until then */
 } servers = { .in_use = PTHREAD_RWLOCK_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /* Guarded by servers.lock. */
@@ -51,7 +51,7 @@ struct downloader {
 };
 
 /* The library calls back on the thread that asked. */
-static _Thread_local struct progress *current_progress;
+static thread_local struct progress *current_progress;
 
 const char *finder_servers_meant(const char *setting)
 {
@@ -59,7 +59,7 @@ const char *finder_servers_meant(const char *setting)
 	static const char *const consents[] = { "system", "on", "true", "yes", "1" };
 	for (size_t i = 0; setting && i < ARRAY_SIZE(refusals); i++)
 		if (strcasecmp(setting, refusals[i]) == 0)
-			return NULL;
+			return nullptr;
 	for (size_t i = 0; setting && i < ARRAY_SIZE(consents); i++)
 		if (strcasecmp(setting, consents[i]) == 0)
 			return getenv("DEBUGINFOD_URLS");
@@ -68,7 +68,7 @@ const char *finder_servers_meant(const char *setting)
 
 static void export_servers(void)
 {
-	CLEANUP(outbuf_release) struct outbuf list = { 0 };
+	CLEANUP(outbuf_release) struct outbuf list = {};
 	VEC_FOR_EACH (url, &servers.answering)
 		outbuf_printf(&list, "%s%s", list.size ? " " : "", *url);
 	setenv("DEBUGINFOD_URLS", outbuf_text(&list), true);
@@ -78,7 +78,7 @@ static void set_servers(const char *urls)
 {
 	free(servers.given);
 	servers.given = xstrdup(urls);
-	servers.given_up = NULL;
+	servers.given_up = nullptr;
 	string_list_release(&servers.answering);
 	CLEANUP(freep) char *words = xstrdup(urls);
 	for (char *rest = words, *url; (url = strsep(&rest, BLANKS));)
@@ -87,14 +87,14 @@ static void set_servers(const char *urls)
 	export_servers();
 	setenv("DEBUGINFOD_TIMEOUT", TIMEOUT_SECONDS, false);
 	setenv("DEBUGINFOD_RETRY_LIMIT", "0", false);
-	long seconds = strtol(getenv("DEBUGINFOD_TIMEOUT") ?: "", NULL, 10);
+	long seconds = strtol(getenv("DEBUGINFOD_TIMEOUT") ?: "", nullptr, 10);
 	servers.timeout_ns = seconds > 0 && seconds < INT32_MAX ? (uint64_t)seconds * NS_PER_SECOND : UINT64_MAX;
 }
 
 struct downloader *downloader_new(const char *urls)
 {
 	if (!urls || !urls[strspn(urls, BLANKS)])
-		return NULL;
+		return nullptr;
 	if (!servers.given || !text_equal(servers.given, urls))
 		set_servers(urls);
 	return xcalloc(1, sizeof(struct downloader));
@@ -110,7 +110,7 @@ void downloader_free(struct downloader *downloader)
 	free(downloader);
 }
 
-static int on_progress(UNUSED debuginfod_client *client, long done, long total)
+static int on_progress([[maybe_unused]] debuginfod_client *client, long done, long total)
 {
 	if (done > 0) {
 		current_progress->total = total >= done ? (uint64_t)total : 0;
@@ -119,18 +119,18 @@ static int on_progress(UNUSED debuginfod_client *client, long done, long total)
 	return 0;
 }
 
-/* With the lock held. NULL once we have given up. */
+/* With the lock held. Null once we have given up. */
 static debuginfod_client *take_client(struct downloader *downloader)
 {
 	CLEANUP(error_freep)
-	struct error *err = downloader->loaded ? NULL : LATE_LIBRARY_LOAD(LIBRARY, FUNCTIONS, &downloader->library);
+	struct error *err = downloader->loaded ? nullptr : LATE_LIBRARY_LOAD(LIBRARY, FUNCTIONS, &downloader->library);
 	if (err) {
 		log_warning("cannot download: %s; install libdebuginfod1", err->message);
 		servers.given_up = LIBRARY " is not installed";
 	}
 	downloader->loaded = true;
 	if (servers.given_up)
-		return NULL;
+		return nullptr;
 	if (downloader->idle.count)
 		return downloader->idle.items[--downloader->idle.count];
 	debuginfod_client *client = downloader->library.debuginfod_begin();
@@ -142,18 +142,18 @@ static debuginfod_client *take_client(struct downloader *downloader)
 static int request(const struct library *library, debuginfod_client *client, enum download_kind kind,
 		   const struct build_id *id, const char *path, char **path_ret)
 {
-	CLEANUP(outbuf_release) struct outbuf title = { 0 };
+	CLEANUP(outbuf_release) struct outbuf title = {};
 	outbuf_string(&title, kind == DOWNLOAD_DEBUG_INFO ? "Downloading debug info of " : "Downloading ");
 	outbuf_safe(&title, path_base(path));
 	struct progress progress;
 	progress_init(&progress, outbuf_text(&title), 0);
 	current_progress = &progress;
-	__auto_type find_binary =
+	auto find_binary =
 		kind == DOWNLOAD_EXECUTABLE ? library->debuginfod_find_executable : library->debuginfod_find_debuginfo;
 	int fd = kind == DOWNLOAD_SOURCE ?
 			 library->debuginfod_find_source(client, id->bytes, id->size, path, path_ret) :
 			 find_binary(client, id->bytes, id->size, path_ret);
-	current_progress = NULL;
+	current_progress = nullptr;
 	progress_release(&progress);
 	return fd;
 }
@@ -165,7 +165,7 @@ static bool answers(const struct library *library, debuginfod_client *client, co
 	uint64_t start = monotonic_ns();
 	struct build_id id = { .size = sizeof(start) };
 	memcpy(id.bytes, &start, sizeof(start));
-	int fd = request(library, client, DOWNLOAD_EXECUTABLE, &id, url, NULL);
+	int fd = request(library, client, DOWNLOAD_EXECUTABLE, &id, url, nullptr);
 	fd_closep(&fd);
 	return monotonic_ns() - start < SLOW_NS;
 }
@@ -174,7 +174,7 @@ static bool answers(const struct library *library, debuginfod_client *client, co
 static void drop_silent_servers(const struct library *library, debuginfod_client *client)
 {
 	struct string_list asked = servers.answering;
-	servers.answering = (struct string_list){ 0 };
+	servers.answering = (struct string_list){};
 	pthread_rwlock_wrlock(&servers.in_use);
 	CLEANUP(freep) char *timeout = xstrdup(getenv("DEBUGINFOD_TIMEOUT") ?: TIMEOUT_SECONDS);
 	setenv("DEBUGINFOD_TIMEOUT", ROLL_CALL_SECONDS, true);
@@ -191,7 +191,7 @@ static void drop_silent_servers(const struct library *library, debuginfod_client
 		if (!string_list_has(&servers.answering, *url))
 			log_warning("cannot download from '%s': " TOO_SLOW, *url);
 	string_list_release(&asked);
-	servers.given_up = servers.answering.count ? NULL : TOO_SLOW;
+	servers.given_up = servers.answering.count ? nullptr : TOO_SLOW;
 	servers.last_roll_call_ns = monotonic_ns();
 }
 

@@ -13,7 +13,7 @@ struct download {
 
 struct downloader;
 
-/* NULL when `urls` names no server. The library is set up through the environment, so call this before threads start.
+/* Null when `urls` names no server. The library is set up through the environment, so call this before threads start.
  */
 struct downloader *downloader_new(const char *urls);
 void downloader_free(struct downloader *downloader);

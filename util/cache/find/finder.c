@@ -23,10 +23,10 @@ struct finder *finder_new(const struct finder_options *options)
 	struct finder *finder = xmalloc(sizeof(*finder));
 	*finder = (struct finder){ .options = *options, .root = OWN_ROOT, .lock = PTHREAD_MUTEX_INITIALIZER };
 	if (options->symfs && !options->symfs[0])
-		finder->options.symfs = NULL;
+		finder->options.symfs = nullptr;
 	const char *symfs = finder->options.symfs;
 	const char *caches[MAX_CACHES] = { options->archive_directory, options->cache_directory,
-					   symfs ? arena_printf(&finder->arena, "%s/.debug", symfs) : NULL };
+					   symfs ? arena_printf(&finder->arena, "%s/.debug", symfs) : nullptr };
 	for (size_t i = 0, count = 0; i < MAX_CACHES; i++)
 		if (caches[i])
 			finder->caches[count++] = caches[i];
@@ -105,7 +105,7 @@ void finder_find(struct finder *finder, const struct identity *identity, const s
 {
 	static void (*const finders[])(struct search *) = {
 		[BINARY_FILE] = find_binary,   [BINARY_VDSO] = find_vdso, [BINARY_KERNEL] = find_kernel,
-		[BINARY_MODULE] = find_module, [BINARY_JIT] = find_jit,	  [BINARY_OTHER] = NULL,
+		[BINARY_MODULE] = find_module, [BINARY_JIT] = find_jit,	  [BINARY_OTHER] = nullptr,
 	};
 	struct search search = begin_search(finder, identity, origin, goal, ret);
 	if (finders[identity->kind]) {
@@ -128,7 +128,7 @@ void find_supplement(struct finder *finder, const struct build_id *id, const cha
 		     struct found *ret)
 {
 	struct identity identity = { .kind = BINARY_FILE, .path = name, .id = *id };
-	struct search search = begin_search(finder, &identity, NULL, FIND_DEBUG_INFO, ret);
+	struct search search = begin_search(finder, &identity, nullptr, FIND_DEBUG_INFO, ret);
 	search_supplement(&search, name, debug_path);
 	end_search(&search);
 }
@@ -152,7 +152,7 @@ int finder_download_source(struct finder *finder, const struct build_id *id, con
 /* The refusal that tells most: that of the file at the recorded path, or else the first. */
 static const struct attempt *telling_attempt(const struct found *found, const struct identity *identity)
 {
-	const struct attempt *first = NULL;
+	const struct attempt *first = nullptr;
 	VEC_FOR_EACH (attempt, &found->attempts) {
 		if (!attempt->refusal || attempt->absent)
 			continue;

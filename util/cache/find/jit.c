@@ -6,9 +6,9 @@
 #include <inttypes.h>
 
 /* A file's times lag the wall clock by up to a timer tick, and a process's start is known no better. */
-#define TICK_NS ((int64_t)NS_PER_SECOND / 100)
+constexpr int64_t TICK_NS = (int64_t)NS_PER_SECOND / 100;
 /* How long after a recording its pids are taken not to have been reused. */
-#define JUST_AFTER_NS (600 * (int64_t)NS_PER_SECOND)
+constexpr int64_t JUST_AFTER_NS = 600 * (int64_t)NS_PER_SECOND;
 
 static struct found_file *slot_of(struct search *search, enum jit_format format)
 {

@@ -15,7 +15,7 @@ enum { MODULE_START_SLACK = 4096 };
 
 bool is_running_kernel(const struct build_id *id)
 {
-	struct build_id running = { 0 };
+	struct build_id running = {};
 	error_free(build_id_of_kernel(&running));
 	return build_id_matches(id, &running);
 }
@@ -59,7 +59,7 @@ static void find_vmlinux(struct search *search)
 	static const struct {
 		const char *before, *after; /* the release; no `after` where the name has none */
 	} places[] = {
-		{ "/boot/vmlinux", NULL },
+		{ "/boot/vmlinux", nullptr },
 		{ "/boot/vmlinux-", "" },
 		{ DEBUG_DIRECTORY "/boot/vmlinux-", "" },
 		{ "/lib/modules/", "/build/vmlinux" },
@@ -188,7 +188,7 @@ void find_kernel(struct search *search)
 
 static bool offer_module_lines(struct search *search, const char *text, const char *path, uint64_t start, bool proved)
 {
-	CLEANUP(outbuf_release) struct outbuf lines = { 0 };
+	CLEANUP(outbuf_release) struct outbuf lines = {};
 	uint64_t lowest = kallsyms_extract_module(text, search->identity->short_name, start, &lines);
 	if (!lowest || (!proved && lowest - start >= MODULE_START_SLACK))
 		return list_absent(search, path, "it does not show the module where it was recorded");
@@ -207,7 +207,7 @@ static const char *live_kallsyms(struct finder *finder)
 {
 	pthread_mutex_lock(&finder->lock);
 	if (!finder->live_kallsyms) {
-		struct outbuf text = { 0 };
+		struct outbuf text = {};
 		error_free(file_read_all(LIVE_KALLSYMS, &text));
 		outbuf_text(&text);
 		finder->live_kallsyms = text.data;
@@ -219,7 +219,7 @@ static const char *live_kallsyms(struct finder *finder)
 static struct build_id loaded_module_id(struct search *search)
 {
 	const char *name = search->identity->short_name + 1;
-	struct build_id id = { 0 };
+	struct build_id id = {};
 	error_free(build_id_of_module(arena_strndup(&search->found->arena, name, strcspn(name, "]")), &id));
 	return id;
 }
@@ -227,7 +227,7 @@ static struct build_id loaded_module_id(struct search *search)
 /* A whole kallsyms tells of a module only by its name and place. */
 static bool try_whole_kallsyms(struct search *search, const struct candidate *candidate)
 {
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	CLEANUP(outbuf_release) struct outbuf text = {};
 	error_free(fd_read_all(candidate->fd, candidate->path, &text));
 	return offer_module_lines(search, outbuf_text(&text), candidate->path, search->identity->start, false);
 }

@@ -21,9 +21,9 @@ struct root {
 
 struct finder {
 	struct finder_options options;
-	const char *caches[MAX_CACHES + 1]; /* in the order they are tried; ends with NULL */
+	const char *caches[MAX_CACHES + 1]; /* in the order they are tried; ends with null */
 	struct root root; /* --symfs, `options.root`, or our own */
-	struct downloader *downloader; /* NULL without servers */
+	struct downloader *downloader; /* Null without servers */
 	struct arena arena;
 	pthread_mutex_t lock; /* of the rest */
 	struct string_pool hashed_files;
@@ -85,8 +85,8 @@ bool accept_file(struct search *search, struct candidate *candidate, struct foun
 bool check_id(struct search *search, const struct candidate *candidate);
 
 /* Hashes a file once, or not at all if it is `cached` and has a stamp. */
-MUST_CHECK struct error *finder_fingerprint(struct finder *finder, const struct found_file *file, bool cached,
-					    struct fingerprint *ret);
+[[nodiscard]] struct error *finder_fingerprint(struct finder *finder, const struct found_file *file, bool cached,
+					       struct fingerprint *ret);
 bool candidate_fingerprint(struct search *search, const struct candidate *candidate, struct fingerprint *ret);
 
 /* cached.c */
@@ -139,7 +139,7 @@ bool goal_is_met(const struct search *search);
 void offer_debug(struct search *search, struct candidate *candidate);
 void find_local_debug(struct search *search);
 void download_debug(struct search *search);
-/* The dwz file's name, which the caller frees, and id; or NULL. */
+/* The dwz file's name, which the caller frees, and id; or null. */
 char *read_supplement_link(const struct elf_file *elf, struct build_id *id_ret);
 void search_supplement(struct search *search, const char *name, const char *debug_path);
 void find_supplement(struct finder *finder, const struct build_id *id, const char *name, const char *debug_path,

@@ -9,8 +9,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#define MAX_UNPACKED_SIZE (UINT64_C(1) << 30)
-#define MAX_XZ_MEMORY (UINT64_C(256) << 20)
+constexpr uint64_t MAX_UNPACKED_SIZE = UINT64_C(1) << 30;
+constexpr uint64_t MAX_XZ_MEMORY = UINT64_C(256) << 20;
 
 enum { CHUNK_SIZE = 256 * 1024, GZIP_WINDOW_BITS = 16 + MAX_WBITS, MAGIC_ROOM = 8 };
 
@@ -61,7 +61,7 @@ static bool unpack_zstd(const struct outbuf *packed, struct sink *sink)
 	ZSTD_DCtx *stream = ZSTD_createDCtx();
 	ZSTD_inBuffer in = { packed->data, packed->size, 0 };
 	size_t result = 1;
-	for (bool going = stream != NULL; going && result;) {
+	for (bool going = stream != nullptr; going && result;) {
 		ZSTD_outBuffer out = { sink->chunk, CHUNK_SIZE, 0 };
 		result = ZSTD_decompressStream(stream, &out, &in);
 		going = !ZSTD_isError(result) && (out.pos || in.pos < in.size);
@@ -80,7 +80,7 @@ struct error *unpack_file(int *fd)
 	} formats[] = { { "\x1f\x8b", unpack_gzip },
 			{ "\xfd\x37\x7a\x58\x5a", unpack_xz },
 			{ "\x28\xb5\x2f\xfd", unpack_zstd } };
-	char magic[MAGIC_ROOM] = { 0 };
+	char magic[MAGIC_ROOM] = {};
 	struct stat status;
 	if (fd_read_at(*fd, magic, sizeof(magic), 0) < 0 || fstat(*fd, &status))
 		return error_errno(errno, "cannot read it");
@@ -89,7 +89,7 @@ struct error *unpack_file(int *fd)
 			continue;
 		if ((uint64_t)status.st_size > MAX_UNPACKED_SIZE)
 			return error_new(ERROR_LIMIT, "it is too large for a module");
-		CLEANUP(outbuf_release) struct outbuf packed = { 0 };
+		CLEANUP(outbuf_release) struct outbuf packed = {};
 		TRY(fd_read_all(*fd, "the module", &packed));
 		CLEANUP(fd_closep) int unpacked = memfd_create("module", MFD_CLOEXEC);
 		CLEANUP(freep) struct sink *sink = xcalloc(1, sizeof(*sink));
@@ -100,5 +100,5 @@ struct error *unpack_file(int *fd)
 		*fd = fd_take(&unpacked);
 		break;
 	}
-	return NULL;
+	return nullptr;
 }

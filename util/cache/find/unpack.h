@@ -4,4 +4,4 @@
 #include "base/error.h"
 
 /* If the file is compressed with gzip, xz or zstd, replaces `*fd` with a nameless file that holds its content. */
-MUST_CHECK struct error *unpack_file(int *fd);
+[[nodiscard]] struct error *unpack_file(int *fd);

@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
-#define SWEEP_INTERVAL_NS NS_PER_SECOND
+constexpr uint64_t SWEEP_INTERVAL_NS = NS_PER_SECOND;
 
 struct capture {
 	const struct capture_options *options;
@@ -28,7 +28,7 @@ struct capture {
 	struct fault_stats stats, stats_written;
 	uint64_t wall_offset_ns; /* from a record's time to the wall clock; 0 if we cannot read the records' clock */
 	uint64_t next_sweep_ns;
-	_Alignas(8) uint8_t repaired[RECORD_MAX_SIZE];
+	alignas(8) uint8_t repaired[RECORD_MAX_SIZE];
 };
 
 static void write_summary(struct capture *capture)
@@ -187,7 +187,7 @@ static void take_anonymous_code(struct capture *capture, const struct record *re
 		struct note note = { .kind = NOTE_MOVED_TEXT, .moved_text = { mmap.pid, mmap.start, record->time } };
 		keeper_write_note(&capture->keeper, &note);
 	} else if (!covers_executable(process, &mmap)) {
-		process_map(&capture->processes, process, &mmap, NULL, record->time);
+		process_map(&capture->processes, process, &mmap, nullptr, record->time);
 	}
 	process_watch_jit(&capture->processes, process, mmap.tid, record->time);
 	writer_add(capture->keeper.writer, record->bytes);

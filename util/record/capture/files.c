@@ -39,7 +39,7 @@ void files_release(struct files *files)
 const struct build_id *file_short_id(const struct file *file)
 {
 	const struct build_id *id = &file->opened.id;
-	return id->size && id->size <= BUILD_ID_PERF_SIZE ? id : NULL;
+	return id->size && id->size <= BUILD_ID_PERF_SIZE ? id : nullptr;
 }
 
 struct file *files_add(struct files *files, enum binary_kind kind, const char *name)
@@ -53,7 +53,7 @@ struct file *files_add(struct files *files, enum binary_kind kind, const char *n
 	return file;
 }
 
-/* The slot for some bytes, an id, which may be NULL, and a name. It leaves their key in `files->key`. */
+/* The slot for some bytes, an id, which may be null, and a name. It leaves their key in `files->key`. */
 static struct file_slot *find_slot(struct files *files, struct file_index *index, const void *bytes, size_t size,
 				   const struct build_id *id, const char *name)
 {
@@ -64,7 +64,7 @@ static struct file_slot *find_slot(struct files *files, struct file_index *index
 	outbuf_string(&files->key, name);
 	uint32_t number = string_pool_add(&index->keys, files->key.data, files->key.size);
 	if (number == index->slots.count)
-		VEC_PUSH(&index->slots, (struct file_slot){ 0 });
+		VEC_PUSH(&index->slots, (struct file_slot){});
 	return &index->slots.items[number];
 }
 
@@ -75,13 +75,13 @@ static size_t dropped_note_bit(const char *key, size_t size)
 
 static struct file *unless_forgotten(struct file *file)
 {
-	return file && !file->forgotten ? file : NULL;
+	return file && !file->forgotten ? file : nullptr;
 }
 
-/* `dropped` may be NULL. */
+/* `dropped` may be null. */
 static void prune_index(struct file_index *index, uint8_t *dropped)
 {
-	struct file_index pruned = { 0 };
+	struct file_index pruned = {};
 	for (size_t i = 0; i < index->slots.count; i++) {
 		const struct pooled_string *key = &index->keys.strings.items[i];
 		const struct file_slot *old = &index->slots.items[i];
@@ -101,8 +101,8 @@ void files_forget(struct files *files)
 {
 	if (!files->dropped_notes)
 		files->dropped_notes = xcalloc(DROPPED_NOTE_BITS / NBBY, 1);
-	prune_index(&files->by_sighting, NULL);
-	prune_index(&files->by_version, NULL);
+	prune_index(&files->by_sighting, nullptr);
+	prune_index(&files->by_version, nullptr);
 	prune_index(&files->by_note, files->dropped_notes);
 	size_t kept = 0;
 	VEC_FOR_EACH (item, &files->all) {
@@ -186,7 +186,7 @@ void files_note_mapping(struct files *files, struct file *file, const struct rec
 	struct mmap_record mmap = record_mmap(record);
 	const uint8_t *identity = record->bytes + MMAP2_IDENTITY_OFFSET;
 	bool has_no_id = file->examined && !file_short_id(file);
-	struct file_slot *slot = find_slot(files, &files->by_note, identity, MMAP2_IDENTITY_SIZE, NULL, mmap.name);
+	struct file_slot *slot = find_slot(files, &files->by_note, identity, MMAP2_IDENTITY_SIZE, nullptr, mmap.name);
 	if (slot->latest == file)
 		return;
 	/* There must be no second NOTE_FILE for a key, while a binding is never wrong. */

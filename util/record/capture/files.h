@@ -73,7 +73,7 @@ static inline bool file_awaits_hit(const struct file *file)
 	return !file->hit && file->fate != FILE_NOT_ELF;
 }
 
-/* The id to put in its MMAP2 records, or NULL. */
+/* The id to put in its MMAP2 records, or null. */
 const struct build_id *file_short_id(const struct file *file);
 
 /* Which file is this a mapping of? Takes hold of it if need be. */

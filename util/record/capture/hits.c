@@ -6,7 +6,7 @@
 struct search {
 	struct files *files;
 	struct kernel *kernel;
-	const struct space *space; /* NULL when no user address is of interest */
+	const struct space *space; /* Null when no user address is of interest */
 	struct mapping bounds; /* nothing outside awaits a hit */
 	struct mapping settled; /* nor anything inside: frames tend to lie close to the one before */
 };
@@ -88,7 +88,7 @@ void hits_find(struct processes *processes, struct kernel *kernel, const struct 
 	if (!search.space) {
 		if (!kernel->awaiting_count)
 			return;
-		search.bounds = (struct mapping){ 0 };
+		search.bounds = (struct mapping){};
 	}
 	bool in_kernel = record_cpumode(record) == PERF_RECORD_MISC_KERNEL;
 	visit(&search, sample.ip, in_kernel);

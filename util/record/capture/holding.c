@@ -14,8 +14,8 @@ enum {
 };
 
 /* A program that runs again and again is staged once. */
-#define LINGER_NS (5 * NS_PER_SECOND)
-#define INSTALLED_FOR_NS (600 * NS_PER_SECOND)
+constexpr uint64_t LINGER_NS = 5 * NS_PER_SECOND;
+constexpr uint64_t INSTALLED_FOR_NS = 600 * NS_PER_SECOND;
 
 static void tell_fate(struct files *files, struct file *file, enum file_fate fate)
 {
@@ -99,7 +99,7 @@ static void end_job(struct files *files, struct file *file)
 
 struct capture_status holding_poll(struct files *files)
 {
-	struct capture_status status = { 0 };
+	struct capture_status status = {};
 	size_t kept = 0;
 	VEC_FOR_EACH (item, &files->held) {
 		struct file *file = *item;

@@ -2,8 +2,8 @@
 
 void id_feature_set(const struct files *files, struct features *features)
 {
-	CLEANUP(outbuf_release) struct outbuf body = { 0 };
-	CLEANUP(string_pool_release) struct string_pool listed = { 0 };
+	CLEANUP(outbuf_release) struct outbuf body = {};
+	CLEANUP(string_pool_release) struct string_pool listed = {};
 	VEC_FOR_EACH (item, &files->all) {
 		const struct file *file = *item;
 		if (!file->hit || !file->opened.id.size)

@@ -15,9 +15,9 @@ enum {
 };
 
 /* A runtime opens its map soon after its first code, and a short-lived one may take it away again. */
-#define EAGER_NS NS_PER_SECOND
-#define LOOK_INTERVAL_NS (NS_PER_SECOND / 5)
-#define COPY_INTERVAL_NS (NS_PER_SECOND / 2)
+constexpr uint64_t EAGER_NS = NS_PER_SECOND;
+constexpr uint64_t LOOK_INTERVAL_NS = NS_PER_SECOND / 5;
+constexpr uint64_t COPY_INTERVAL_NS = NS_PER_SECOND / 2;
 
 /* Until `done`, the job's thread owns it. */
 struct copy_job {
@@ -59,12 +59,12 @@ static struct error *mark_as_partial(int copy, enum jit_format format)
 		char tail[LONGEST_CUT_LINE];
 		off_t start = MAX(size - LONGEST_CUT_LINE, 0);
 		ssize_t got = fd_read_at(copy, tail, sizeof(tail), (uint64_t)start);
-		const char *newline = got > 0 ? memrchr(tail, '\n', (size_t)got) : NULL;
+		const char *newline = got > 0 ? memrchr(tail, '\n', (size_t)got) : nullptr;
 		size = newline ? start + (newline + 1 - tail) : size; /* half a line would be half a name */
 	}
 	return size < 0 || ftruncate(copy, size) || pwrite(copy, "\n", 1, size) != 1 ?
 		       error_errno(errno, "cannot write its copy") :
-		       NULL;
+		       nullptr;
 }
 
 static struct error *store_copy(struct copy_job *job)
@@ -159,7 +159,7 @@ struct jit_watch *jit_watch_start(struct jit_watches *watches, int32_t pid, int3
 				  uint64_t forked_wall_ns)
 {
 	if (!watches->keeper->cache_directory)
-		return NULL;
+		return nullptr;
 	struct jit_watch *watch = xmalloc(sizeof(*watch));
 	*watch = (struct jit_watch){ .keeper = watches->keeper,
 				     .time = time,
@@ -259,7 +259,7 @@ static bool poll_watch(struct jit_watches *watches, struct jit_watch *watch, uin
 struct capture_status jit_watches_poll(struct jit_watches *watches)
 {
 	remove_superseded(watches);
-	struct capture_status status = { 0 };
+	struct capture_status status = {};
 	uint64_t now_ns = monotonic_ns();
 	size_t kept = 0;
 	VEC_FOR_EACH (item, &watches->all) {
@@ -286,7 +286,7 @@ void jit_watches_finish(struct jit_watches *watches)
 		keeper_wait(watches->keeper);
 	/* The notes must be safe in the file before the copies that older notes point to go. */
 	CLEANUP(error_freep)
-	struct error *err = watches->superseded.count ? writer_flush(watches->keeper->writer) : NULL;
+	struct error *err = watches->superseded.count ? writer_flush(watches->keeper->writer) : nullptr;
 	if (!err)
 		remove_superseded(watches);
 }

@@ -16,7 +16,7 @@ struct jit_watches {
 
 void jit_watches_release(struct jit_watches *watches);
 
-/* `forked_wall_ns` may be 0. Gives NULL when nothing is cached, and the other calls accept that. */
+/* `forked_wall_ns` may be 0. Gives null when nothing is cached, and the other calls accept that. */
 struct jit_watch *jit_watch_start(struct jit_watches *watches, int32_t pid, int32_t tid, uint64_t time,
 				  uint64_t forked_wall_ns);
 

@@ -14,7 +14,7 @@
 enum { PATH_SIZE = 64 };
 
 /* File times lag behind the clock by up to a tick. */
-#define FILE_TIME_LAG_NS (NS_PER_SECOND / 100)
+constexpr uint64_t FILE_TIME_LAG_NS = NS_PER_SECOND / 100;
 
 static void read_status(struct jit_map_place *place)
 {

@@ -17,12 +17,12 @@ void keeper_init(struct keeper *keeper, const struct capture_options *options, s
 {
 	const char *directory = options->finder.cache_directory;
 	struct rlimit limit = { .rlim_cur = INT_MAX };
-	struct stat root = { 0 };
+	struct stat root = {};
 	getrlimit(RLIMIT_NOFILE, &limit);
 	stat("/", &root);
 	*keeper = (struct keeper){ .options = options,
 				   .writer = writer,
-				   .cache_directory = options->write_cache ? directory : NULL,
+				   .cache_directory = options->write_cache ? directory : nullptr,
 				   .descriptor_limit = (int)MIN(limit.rlim_cur, INT_MAX),
 				   .root_device = root.st_dev,
 				   .quick_jobs = job_queue_new(1),

@@ -13,7 +13,7 @@ enum { SMALL_FILE_SIZE = 16 << 20 };
 struct keeper {
 	const struct capture_options *options;
 	struct writer *writer;
-	const char *cache_directory; /* NULL when nothing is to be cached */
+	const char *cache_directory; /* Null when nothing is to be cached */
 	int known; /* see known.h */
 	int descriptor_limit;
 	uint64_t root_device;
@@ -37,7 +37,7 @@ void keeper_wait(struct keeper *keeper);
 /* Descriptors are handed out from the lowest, so a high one tells that few are left. */
 bool keeper_is_short_of_descriptors(const struct keeper *keeper, int fd);
 
-/* Tells that something could not be cached: the first time as a warning, then with -v. Consumes `err`, or NULL. */
+/* Tells that something could not be cached: the first time as a warning, then with -v. Consumes `err`, or null. */
 void keeper_report(struct keeper *keeper, struct error *err, const char *name);
 
 /* Is this version's fingerprint known from an earlier recording, and its content in the cache if it has to be? */

@@ -67,9 +67,9 @@ void kernel_expect_samples(struct kernel *kernel)
 
 void kernel_hit(struct kernel *kernel, uint64_t address)
 {
-	const struct mmap_record *image = kernel->image ? &kernel->image->sighting.mmap : NULL;
+	const struct mmap_record *image = kernel->image ? &kernel->image->sighting.mmap : nullptr;
 	bool in_image = image && address - image->start < image->size;
-	const struct mapping *module = in_image ? NULL : space_find(&kernel->modules, address);
+	const struct mapping *module = in_image ? nullptr : space_find(&kernel->modules, address);
 	struct file *file = module ? files_get(kernel->files, module->binary) : kernel->image;
 	if (!file || file->hit)
 		return;

@@ -6,7 +6,7 @@
 
 struct kernel {
 	struct files *files;
-	struct file *image; /* NULL until its mapping has been seen */
+	struct file *image; /* Null until its mapping has been seen */
 	struct space modules; /* a mapping's `binary` is a file's number */
 	size_t awaiting_count; /* of those that have not been hit */
 };

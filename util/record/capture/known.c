@@ -9,14 +9,14 @@
 enum { SLOT_COUNT = 8192, SLOT_SPACING = 256 };
 
 /* File times are coarse: a file that is younger than this could change again and keep its version. */
-#define SETTLING_NS (NS_PER_SECOND / 20)
+constexpr uint64_t SETTLING_NS = NS_PER_SECOND / 20;
 
 struct slot {
 	struct file_version version;
 	struct fingerprint fingerprint;
 	uint64_t checksum;
 };
-_Static_assert(sizeof(struct slot) <= SLOT_SPACING, "slots overlap");
+static_assert(sizeof(struct slot) <= SLOT_SPACING, "slots overlap");
 
 static uint64_t slot_offset(const struct file_version *version)
 {
@@ -59,5 +59,5 @@ void known_add(int table, const struct file_version *version, const struct finge
 	slot.version = *version;
 	slot.fingerprint = *fingerprint;
 	slot.checksum = slot_checksum(&slot);
-	UNUSED ssize_t written = pwrite(table, &slot, sizeof(slot), (off_t)slot_offset(version));
+	[[maybe_unused]] ssize_t written = pwrite(table, &slot, sizeof(slot), (off_t)slot_offset(version));
 }

@@ -19,7 +19,7 @@ static void run_job(void *context)
 	struct origin origin = {
 		.release = system.release, .same_machine = true, .same_boot = true, .by_idperf = true
 	};
-	CLEANUP(freep) char *module = identity->kind == BINARY_MODULE ? module_short_name(identity->path) : NULL;
+	CLEANUP(freep) char *module = identity->kind == BINARY_MODULE ? module_short_name(identity->path) : nullptr;
 	identity->short_name = module ? module : path_base(identity->path);
 
 	owner_enter(keeper->options->owner);
@@ -34,7 +34,7 @@ static void run_job(void *context)
 	finder_find(keeper->finder, identity, &origin, FIND_SYMBOLS, &found);
 	/* The binary itself has been dealt with, and any failure to cache it told. */
 	if (identity->kind != BINARY_FILE || (found.cached && found.debug.fd >= 0))
-		keeper_report(keeper, store_found(keeper->finder, identity, &found, NULL), identity->path);
+		keeper_report(keeper, store_found(keeper->finder, identity, &found, nullptr), identity->path);
 	owner_leave(keeper->options->owner);
 }
 

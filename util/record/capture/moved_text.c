@@ -67,13 +67,13 @@ static const struct mapping *next_covered(const struct process *process, const s
 					  const struct mapping *previous)
 {
 	const struct mapping *mapping = space_next(&process->space, previous ? previous->end : anonymous->start);
-	return mapping && mapping->start < anonymous->start + anonymous->size ? mapping : NULL;
+	return mapping && mapping->start < anonymous->start + anonymous->size ? mapping : nullptr;
 }
 
 bool is_moved_text(const struct files *files, const struct process *process, const struct mmap_record *anonymous)
 {
 	bool covers_any = false;
-	for (const struct mapping *old = NULL; (old = next_covered(process, anonymous, old)); covers_any = true) {
+	for (const struct mapping *old = nullptr; (old = next_covered(process, anonymous, old)); covers_any = true) {
 		struct mapping part = { .start = MAX(old->start, anonymous->start),
 					.end = MIN(old->end, anonymous->start + anonymous->size) };
 		part.offset = old->offset + (part.start - old->start);
@@ -85,7 +85,7 @@ bool is_moved_text(const struct files *files, const struct process *process, con
 
 bool covers_executable(const struct process *process, const struct mmap_record *anonymous)
 {
-	for (const struct mapping *old = NULL; (old = next_covered(process, anonymous, old));)
+	for (const struct mapping *old = nullptr; (old = next_covered(process, anonymous, old));)
 		if (old->binary == process->executable)
 			return true;
 	return false;

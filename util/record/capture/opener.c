@@ -116,13 +116,13 @@ static int examine(const struct sighting *sighting, bool is_mapped_there, bool b
 	bool inode_known = sighting->inode.inode != 0;
 	if (inode_known ? !inode_is_file(&sighting->inode, file->fd) : !sighting->id.size && !is_mapped_there)
 		return ENOENT;
-	CLEANUP(elf_file_release) struct elf_file elf = { 0 };
+	CLEANUP(elf_file_release) struct elf_file elf = {};
 	CLEANUP(error_freep) struct error *err = elf_file_init(&elf, file->fd);
 	if (err && err->kind == ERROR_SYSTEM)
 		return err->number;
 	/* A core dump or an object file that a debugger or linker has mapped is data like any other. */
 	file->is_elf = !err && (elf.header.e_type == ET_EXEC || elf.header.e_type == ET_DYN);
-	file->id = file->is_elf ? elf_file_build_id(&elf) : (struct build_id){ 0 };
+	file->id = file->is_elf ? elf_file_build_id(&elf) : (struct build_id){};
 	if (sighting->id.size && !build_id_matches(&sighting->id, &file->id))
 		return inode_known ? ESTALE : ENOENT;
 	bool may_be_binary = file->is_elf || (!file->version.size && (sighting->mmap.prot & PROT_EXEC));
@@ -186,7 +186,7 @@ static int among_descriptors_of(int32_t pid, const struct sighting *sighting, st
 {
 	char path[PROC_PATH_SIZE];
 	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-	DIR *directory = ends_with(sighting->mmap.name, " (deleted)") ? opendir(path) : NULL;
+	DIR *directory = ends_with(sighting->mmap.name, " (deleted)") ? opendir(path) : nullptr;
 	if (!directory)
 		return ENOENT;
 	int failure = ENOENT;

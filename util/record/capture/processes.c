@@ -68,7 +68,7 @@ void processes_fork(struct processes *processes, const struct task_record *task,
 	end_program(processes, process, time);
 	process->parent_pid = task->ppid;
 	process->forked_wall_ns = wall_ns;
-	const struct process *parent = task->synthesized ? NULL : processes_find(processes, task->ppid);
+	const struct process *parent = task->synthesized ? nullptr : processes_find(processes, task->ppid);
 	if (!parent || parent == process)
 		return;
 	process->space = space_copy(&parent->space);
@@ -157,7 +157,7 @@ static const struct space *past_space_at(const struct process *process, uint64_t
 		else
 			high = middle;
 	}
-	return low < process->past.count ? &process->past.items[low].space : NULL;
+	return low < process->past.count ? &process->past.items[low].space : nullptr;
 }
 
 const struct space *process_space_at(const struct processes *processes, struct process *process, uint64_t time,
@@ -177,7 +177,7 @@ const struct space *process_space_at(const struct processes *processes, struct p
 				await(process, mapping);
 	}
 	*bounds_ret = (struct mapping){ .start = process->awaited_start, .end = process->awaited_end };
-	return process->awaited_end ? &process->space : NULL;
+	return process->awaited_end ? &process->space : nullptr;
 }
 
 static bool samples_are_in(const struct processes *processes, uint64_t poll)

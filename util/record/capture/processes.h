@@ -42,7 +42,7 @@ void processes_release(struct processes *processes);
 static inline struct process *processes_find(const struct processes *processes, int32_t pid)
 {
 	const uint64_t *index = u64_map_find(&processes->by_pid, (uint32_t)pid);
-	return index ? processes->all.items[*index] : NULL;
+	return index ? processes->all.items[*index] : nullptr;
 }
 
 struct process *processes_ensure(struct processes *processes, int32_t pid);
@@ -51,14 +51,14 @@ void processes_fork(struct processes *processes, const struct task_record *task,
 void processes_exec(struct processes *processes, int32_t pid, uint64_t time);
 void processes_exit(struct processes *processes, const struct task_record *task);
 
-/* `file` is NULL for code that no binary backs. */
+/* `file` is null for code that no binary backs. */
 void process_map(struct processes *processes, struct process *process, const struct mmap_record *mmap,
 		 const struct file *file, uint64_t time);
 
 /* The process makes code of its own, for which it may write a map. */
 struct jit_watch *process_watch_jit(struct processes *processes, struct process *process, int32_t tid, uint64_t time);
 
-/* The space at `time`, or NULL if nothing in it awaits a hit. Sets the addresses that are worth looking up. */
+/* The space at `time`, or null if nothing in it awaits a hit. Sets the addresses that are worth looking up. */
 const struct space *process_space_at(const struct processes *processes, struct process *process, uint64_t time,
 				     struct mapping *bounds_ret);
 

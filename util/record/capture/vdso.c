@@ -20,13 +20,13 @@ static struct error *open_from_process(const struct mmap_record *mmap, int *fd_r
 	if (!process_read(mmap->tid, mmap->start, image, mmap->size) ||
 	    (*fd_ret = fd_from_memory("vdso", image, mmap->size)) < 0)
 		return error_errno(errno == ESRCH ? ENOENT : errno, "cannot copy the vdso");
-	return NULL;
+	return nullptr;
 }
 
 static struct error *open_image(const struct mmap_record *mmap, struct opened_file *ret)
 {
 	TRY(is_compat(mmap) ? open_from_process(mmap, &ret->fd) : vdso_open_own(&ret->fd));
-	struct stat status = { 0 };
+	struct stat status = {};
 	fstat(ret->fd, &status);
 	ret->version = file_version_of(&status);
 	ret->is_elf = true;

@@ -7,14 +7,14 @@
 struct annotated_binary {
 	const struct found *found;
 	struct symbols *symbols;
-	struct code_file *file; /* NULL unless it is an ELF file */
+	struct code_file *file; /* Null unless it is an ELF file */
 	struct sources sources;
 };
 
 struct annotator {
 	const struct profile *profile;
 	struct annotator_options options;
-	VEC(struct annotated_binary *) binaries; /* by number; NULL until needed */
+	VEC(struct annotated_binary *) binaries; /* by number; null until needed */
 	/* A list through the profile's entries for each function, so that no function costs a pass over all of them. */
 	struct u64_map first_entry;
 	uint32_t *next_entry;
@@ -67,7 +67,7 @@ void annotator_free(struct annotator *annotator)
 static struct annotated_binary *open_binary(struct annotator *annotator, uint32_t number)
 {
 	while (annotator->binaries.count <= number)
-		VEC_PUSH(&annotator->binaries, NULL);
+		VEC_PUSH(&annotator->binaries, nullptr);
 	struct annotated_binary **slot = &annotator->binaries.items[number];
 	if (!*slot) {
 		const struct profile *profile = annotator->profile;
@@ -79,7 +79,7 @@ static struct annotated_binary *open_binary(struct annotator *annotator, uint32_
 			symbols = names_debug_symbols(profile->names, number);
 		}
 		*slot = xmemdup(&(struct annotated_binary){ .found = found, .symbols = symbols }, sizeof(**slot));
-		(*slot)->file = symbols ? code_file_new(found, symbols) : NULL;
+		(*slot)->file = symbols ? code_file_new(found, symbols) : nullptr;
 		(*slot)->sources = (struct sources){
 			.options = &annotator->options,
 			.finder = replay_finder(profile->replay),
@@ -169,7 +169,7 @@ static void add_instructions(struct annotation *annotation, const struct listing
 /* The line of the instruction that holds each byte of the function. The caller frees it. */
 static uint32_t *map_bytes(const struct annotation *annotation, uint64_t size)
 {
-	uint32_t *line_at = xreallocarray(NULL, size, sizeof(*line_at));
+	uint32_t *line_at = xreallocarray(nullptr, size, sizeof(*line_at));
 	uint64_t position = 0;
 	for (uint32_t i = 0; i < annotation->lines.count; i++) {
 		const struct annotation_line *line = &annotation->lines.items[i];
@@ -226,7 +226,7 @@ struct preparation {
 	struct function_code code;
 	struct listing listing;
 	struct error *listing_error;
-	struct symbols *symbols_with_lines; /* NULL when no lines are wanted or to be had */
+	struct symbols *symbols_with_lines; /* Null when no lines are wanted or to be had */
 };
 
 enum { PREPARE_LISTING, PREPARE_LINES, PREPARATION_STEPS };
@@ -300,7 +300,7 @@ struct error *annotator_annotate(struct annotator *annotator, uint32_t function,
 	link_jumps(annotation, line_at);
 	add_samples(annotator, function, version, line_at, code->size, annotation);
 	*ret = TAKE(annotation);
-	return NULL;
+	return nullptr;
 }
 
 void annotation_free(struct annotation *annotation)

@@ -29,7 +29,7 @@ struct code_file *code_file_new(const struct found *found, struct symbols *symbo
 	file->symbols = symbols;
 	error_free(elf_file_map(&file->code, found->code.fd, "the binary"));
 	error_free(elf_file_map(file->code.elf ? &file->debug : &file->code, found->debug.fd, "the debug file"));
-	return file->code.elf ? TAKE(file) : NULL;
+	return file->code.elf ? TAKE(file) : nullptr;
 }
 
 void code_file_free(struct code_file *file)
@@ -66,18 +66,18 @@ static struct symbol_table richest_symbol_table(const struct code_file *file)
 	return table.entries.count ? table : symbol_table_of(&file->code, SHT_DYNSYM);
 }
 
-/* Its name, or NULL past the end of the table. */
+/* Its name, or null past the end of the table. */
 static const char *read_symbol(const struct symbol_table *table, size_t index, GElf_Sym *ret)
 {
 	if (index >= table->entries.count)
-		return NULL;
+		return nullptr;
 	*ret = symbol_section_get(&table->entries, index);
 	if (GELF_ST_TYPE(ret->st_info) == STT_SECTION && ret->st_shndx < table->elf->sections.count)
 		return table->elf->sections.items[ret->st_shndx].name;
 	return symbol_section_name(&table->entries, ret);
 }
 
-/* `address` may be NULL, for any. */
+/* `address` may be null, for any. */
 static bool find_symbol(const struct code_file *file, const char *wanted, const uint64_t *address, GElf_Sym *ret)
 {
 	struct symbol_table table = richest_symbol_table(file);
@@ -94,7 +94,7 @@ static bool find_symbol(const struct code_file *file, const char *wanted, const 
 bool code_file_find_alias(struct code_file *file, const char *name, uint64_t *address_ret)
 {
 	GElf_Sym symbol;
-	if (is_module(file) || !find_symbol(file, name, NULL, &symbol))
+	if (is_module(file) || !find_symbol(file, name, nullptr, &symbol))
 		return false;
 	*address_ret = symbol.st_value;
 	return true;
@@ -142,9 +142,9 @@ static struct named_address name_function(const struct code_file *file, uint64_t
 		else
 			high = middle;
 	}
-	struct symbol symbol = low ? symbols_get(file->symbols, low - 1) : (struct symbol){ 0 };
+	struct symbol symbol = low ? symbols_get(file->symbols, low - 1) : (struct symbol){};
 	if (address - symbol.address >= symbol.size)
-		return (struct named_address){ 0 };
+		return (struct named_address){};
 	return (struct named_address){ .name = symbol.name, .distance = (int64_t)(address - symbol.address) };
 }
 
@@ -256,7 +256,7 @@ static const struct landmark *find_landmark(const struct landmarks *landmarks, s
 		else
 			high = middle;
 	}
-	return low && landmarks->items[low - 1].section == section ? &landmarks->items[low - 1] : NULL;
+	return low && landmarks->items[low - 1].section == section ? &landmarks->items[low - 1] : nullptr;
 }
 
 struct named_address code_file_name(struct code_file *file, const struct function_code *code, uint64_t address)
@@ -277,11 +277,11 @@ struct named_address code_file_relocation(struct code_file *file, const struct f
 					  uint64_t size)
 {
 	if (!is_module(file))
-		return (struct named_address){ 0 };
+		return (struct named_address){};
 	survey(file);
 	const struct landmark *relocation = find_landmark(&file->relocations, code->section, address + size - 1);
 	if (!relocation || relocation->address < address)
-		return (struct named_address){ 0 };
+		return (struct named_address){};
 	struct named_address named = relocation->named;
 	/* The addend makes up for the processor counting from the end of the instruction. */
 	if (relocation->is_pc_relative)

@@ -8,7 +8,7 @@
 
 struct code_file;
 
-/* Borrows both. NULL when the look-up found no ELF file. */
+/* Borrows both. Null when the look-up found no ELF file. */
 struct code_file *code_file_new(const struct found *found, struct symbols *symbols);
 void code_file_free(struct code_file *file);
 DEFINE_FREEP(code_file);
@@ -29,7 +29,7 @@ bool code_file_read(struct code_file *file, const struct symbol *symbol, struct 
 bool code_file_find_alias(struct code_file *file, const char *name, uint64_t *address_ret);
 
 struct named_address {
-	const char *name; /* raw; NULL when there is none */
+	const char *name; /* raw; null when there is none */
 	int64_t distance;
 	bool is_slot; /* it is the GOT entry that holds this address */
 };

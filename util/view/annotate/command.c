@@ -7,9 +7,9 @@
 #include "view/caveats.h"
 
 /* Without a symbol or a limit, this many functions are shown for each event. */
-#define DEFAULT_FUNCTION_COUNT 20
+constexpr int DEFAULT_FUNCTION_COUNT = 20;
 /* For no more than these is each place listed; buildid-list --explain has all. */
-#define MAX_MISSING_BINARIES 5
+constexpr int MAX_MISSING_BINARIES = 5;
 
 struct ranked_function {
 	uint32_t function;
@@ -73,8 +73,8 @@ static uint32_t leader_of(const struct session *session, uint32_t event)
 static struct event_columns columns_led_by(const struct session *session, uint32_t leader)
 {
 	const struct event_list *events = &replay_recording(session->profile->replay)->events;
-	struct event_columns columns = { 0 };
-	CLEANUP(outbuf_release) struct outbuf names = { 0 };
+	struct event_columns columns = {};
+	CLEANUP(outbuf_release) struct outbuf names = {};
 	for (uint32_t event = leader; event < events->count; event++) {
 		if (leader_of(session, event) != leader || event_is_dummy(&events->items[event]))
 			continue;
@@ -101,10 +101,10 @@ static int compare_ranks(const void *left, const void *right)
 
 static struct ranking rank_functions(const struct profile *profile, const struct event_columns *columns)
 {
-	struct ranking ranking = { 0 };
-	CLEANUP(u64_map_release) struct u64_map positions = { 0 };
+	struct ranking ranking = {};
+	CLEANUP(u64_map_release) struct u64_map positions = {};
 	VEC_FOR_EACH (event, &columns->events) {
-		CLEANUP(u64_map_release) struct u64_map periods = { 0 };
+		CLEANUP(u64_map_release) struct u64_map periods = {};
 		VEC_FOR_EACH (entry, &profile->entries) {
 			uint32_t function = entry->event == *event && !entry->filtered ?
 						    names_symbol(profile->names, entry->leaf) :
@@ -127,12 +127,12 @@ static struct ranking rank_functions(const struct profile *profile, const struct
 
 static struct error *choose_by_name(struct session *session)
 {
-	CLEANUP(event_columns_release) struct event_columns all = { 0 };
+	CLEANUP(event_columns_release) struct event_columns all = {};
 	for (uint32_t event = 0; event < session->profile->totals.count; event++)
 		if (session->profile->totals.items[event].samples)
 			VEC_PUSH(&all.events, event);
 	CLEANUP(ranking_release) struct ranking ranking = rank_functions(session->profile, &all);
-	struct function_list functions = { 0 };
+	struct function_list functions = {};
 	VEC_FOR_EACH (ranked, &ranking)
 		VEC_PUSH(&functions, ranked->function);
 	struct error *err = lookup_keep_named(session->profile, session->options->symbol, &functions);
@@ -159,7 +159,7 @@ static bool show_function(struct session *session, uint32_t function, const stru
 {
 	if (u64_map_find(&session->failed, function))
 		return false;
-	CLEANUP(annotation_freep) struct annotation *annotation = NULL;
+	CLEANUP(annotation_freep) struct annotation *annotation = nullptr;
 	struct error *err = annotator_annotate(session->annotator, function, &annotation);
 	if (err) {
 		record_failure(session, function, err);
@@ -192,7 +192,7 @@ static void show_events(struct session *session, const struct event_columns *col
 static void print_messages(const struct session *session, bool with_caveats)
 {
 	struct names *names = session->profile->names;
-	CLEANUP(string_list_release) struct string_list warnings = { 0 };
+	CLEANUP(string_list_release) struct string_list warnings = {};
 	if (with_caveats)
 		caveats_of_profile(session->profile, &warnings);
 	VEC_FOR_EACH (note, &session->notes.strings)
@@ -259,7 +259,7 @@ struct error *annotate_print(const struct profile *profile, const struct annotat
 	CLEANUP(session_release) struct session session = { .profile = profile, .options = options, .out = out };
 	if (!profile->entries.count)
 		return explain_nothing_shown(&session);
-	struct error *err = options->symbol ? choose_by_name(&session) : NULL;
+	struct error *err = options->symbol ? choose_by_name(&session) : nullptr;
 	if (err) {
 		print_messages(&session, true);
 		print_missing_binaries(profile);
@@ -276,5 +276,5 @@ struct error *annotate_print(const struct profile *profile, const struct annotat
 	print_messages(&session, !options->symbol);
 	if (!session.shown && !options->symbol)
 		print_missing_binaries(profile);
-	return session.shown ? NULL : explain_nothing_shown(&session);
+	return session.shown ? nullptr : explain_nothing_shown(&session);
 }

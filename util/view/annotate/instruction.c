@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#define MNEMONIC_WIDTH 7
+constexpr int MNEMONIC_WIDTH = 7;
 
 /* objdump's text in three parts: before "HEX <f+0x10>", that address, and after it. */
 struct parts {
@@ -11,7 +11,7 @@ struct parts {
 	const char *after;
 	bool has_address;
 	uint64_t address;
-	char *comment; /* in `before`, where the address is only a remark on an operand; otherwise NULL */
+	char *comment; /* in `before`, where the address is only a remark on an operand; otherwise null */
 };
 
 static void parts_release(struct parts *parts)
@@ -22,7 +22,7 @@ static void parts_release(struct parts *parts)
 /* Safe to print, with spaces for the tabs that objdump uses on most architectures. */
 static char *tidy(const char *text)
 {
-	CLEANUP(outbuf_release) struct outbuf spaced = { 0 };
+	CLEANUP(outbuf_release) struct outbuf spaced = {};
 	for (; *text; text++) {
 		if (*text == '\t')
 			outbuf_fill(&spaced, ' ', spaced.size < MNEMONIC_WIDTH ? MNEMONIC_WIDTH - spaced.size : 1);
@@ -31,7 +31,7 @@ static char *tidy(const char *text)
 	}
 	while (spaced.size && spaced.data[spaced.size - 1] == ' ')
 		spaced.size--;
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	CLEANUP(outbuf_release) struct outbuf safe = {};
 	outbuf_safe(&safe, outbuf_text(&spaced));
 	return xstrdup(outbuf_text(&safe));
 }
@@ -42,16 +42,16 @@ static char *bare_address_end(char *text)
 	char *last = strrchr(text, ' ');
 	if (!last || !starts_with(last, " 0x") ||
 	    last[strlen(" 0x") + strspn(last + strlen(" 0x"), "0123456789abcdef")])
-		return NULL;
+		return nullptr;
 	bool is_only_operand = text + strcspn(text, " ") + strspn(text + strcspn(text, " "), " ") == last + 1;
 	bool is_target = is_only_operand && (text[0] == 'j' || text[0] == 'b' || starts_with(text, "call"));
-	return is_target || (last > text && last[-1] == '#') ? last + strlen(last) : NULL;
+	return is_target || (last > text && last[-1] == '#') ? last + strlen(last) : nullptr;
 }
 
 static struct parts split(const char *text)
 {
 	struct parts parts = { .before = tidy(text), .after = "" };
-	char *marker = strstr(parts.before, " <" OBJDUMP_SYMBOL), *close = marker ? strchr(marker, '>') : NULL;
+	char *marker = strstr(parts.before, " <" OBJDUMP_SYMBOL), *close = marker ? strchr(marker, '>') : nullptr;
 	if (!close)
 		marker = bare_address_end(parts.before);
 	if (!marker)
@@ -60,7 +60,7 @@ static struct parts split(const char *text)
 	while (start > parts.before && (isxdigit((unsigned char)start[-1]) || start[-1] == 'x'))
 		start--;
 	parts.has_address = true;
-	parts.address = strtoull(start, NULL, 16);
+	parts.address = strtoull(start, nullptr, 16);
 	parts.after = close ? close + 1 : "";
 	*start = '\0';
 	if (ends_with(parts.before, " # "))
@@ -117,7 +117,7 @@ static void write_name(struct outbuf *out, struct named_address named, enum dema
 {
 	if (!named.name || !*named.name)
 		return;
-	CLEANUP(outbuf_release) struct outbuf readable = { 0 };
+	CLEANUP(outbuf_release) struct outbuf readable = {};
 	demangle(named.name, style, &readable);
 	outbuf_safe(out, outbuf_text(&readable));
 	write_distance(out, named.distance);
@@ -136,11 +136,11 @@ static const char *name_operand(const struct parts *parts, const char *name, str
 	} else if ((start = strstr(text, "[rip")) && (end = strchr(start, ']'))) {
 		start++;
 	} else {
-		return NULL;
+		return nullptr;
 	}
 	while (stop > end && stop[-1] == ' ')
 		stop--;
-	return stop < end ? NULL :
+	return stop < end ? nullptr :
 			    arena_printf(arena, "%.*s%s%.*s", (int)(start - text), text, name, (int)(stop - end), end);
 }
 
@@ -172,14 +172,14 @@ uint32_t instruction_describe(const struct instruction_context *context, const c
 	const char *mnemonic = skip_prefixes(parts.before);
 	line->kind = classify(&parts, mnemonic, code->header.e_machine);
 
-	struct named_address relocation = { 0 };
+	struct named_address relocation = {};
 	if (context->file)
 		relocation = code_file_relocation(context->file, code, line->address, line->size);
 	/* adrp gives a page, and what happens to start there is not what the code is after. */
 	bool nameable = parts.has_address && !is_word(mnemonic, "adrp");
 	uint64_t distance = parts.address - code->address;
 	bool inside = nameable && !relocation.name && distance < code->size;
-	CLEANUP(outbuf_release) struct outbuf name = { 0 };
+	CLEANUP(outbuf_release) struct outbuf name = {};
 	if (relocation.name) {
 		write_name(&name, relocation, context->demangle);
 	} else if (inside) {
@@ -188,7 +188,7 @@ uint32_t instruction_describe(const struct instruction_context *context, const c
 	} else if (nameable && context->file) {
 		write_name(&name, code_file_name(context->file, code, parts.address), context->demangle);
 	}
-	compose(&parts, outbuf_text(&name), relocation.name != NULL, context->arena, line);
+	compose(&parts, outbuf_text(&name), relocation.name != nullptr, context->arena, line);
 
 	if (starts_with(mnemonic, "nop"))
 		line->brief_text = "nop";

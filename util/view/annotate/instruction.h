@@ -4,7 +4,7 @@
 #include "objdump.h"
 
 struct instruction_context {
-	struct code_file *file; /* NULL for JIT code */
+	struct code_file *file; /* Null for JIT code */
 	const struct function_code *code;
 	const char *function_name; /* safe to print */
 	enum demangle_style demangle;

@@ -3,14 +3,14 @@
 #include <ctype.h>
 
 /* Lines without code of their own, such as comments and braces, that are shown before one that has some. */
-#define MAX_CONTEXT_LINES 5
-#define MAX_INLINE_DEPTH 256
+constexpr int MAX_CONTEXT_LINES = 5;
+constexpr int MAX_INLINE_DEPTH = 256;
 /* A generated or minified file can have lines of megabytes, and a line is repeated wherever its code is. */
-#define MAX_LINE_LENGTH 1024
+constexpr int MAX_LINE_LENGTH = 1024;
 
 struct interleaver {
 	struct annotation *annotation;
-	VEC(const struct source_file *) files; /* by instruction; NULL where unknown */
+	VEC(const struct source_file *) files; /* by instruction; null where unknown */
 	struct u64_map known_lines; /* those that have code, or have been shown */
 	struct u64_map mismatched; /* for each file in use: is it shorter than the debug info says? */
 	bool noted_absence;
@@ -47,7 +47,7 @@ static void locate_instructions(struct interleaver *interleaver, struct sources 
 		size_t count = symbols_source_frames(symbols, offset + line->address - annotation->address, version,
 						     SOURCE_LINES, frames, ARRAY_SIZE(frames));
 		const struct source_file *file =
-			count && frames[0].file && frames[0].line ? sources_get(sources, &frames[0]) : NULL;
+			count && frames[0].file && frames[0].line ? sources_get(sources, &frames[0]) : nullptr;
 		VEC_PUSH(&interleaver->files, file);
 		if (!file)
 			continue;
@@ -115,7 +115,7 @@ static void merge(struct interleaver *interleaver)
 	CLEANUP(freep)
 	struct annotation_line *instructions = xmemdup(annotation->lines.items, count * sizeof(*instructions));
 	annotation->lines.count = 0;
-	struct annotation_line previous = { 0 };
+	struct annotation_line previous = {};
 	for (size_t i = 0; i < count; i++) {
 		const struct source_file *file = interleaver->files.items[i];
 		if (file && (file->path != previous.file || instructions[i].line_number != previous.line_number)) {

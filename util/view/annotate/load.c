@@ -8,10 +8,10 @@
 /* Are all of the symbol's samples there? To explain that it has none takes the whole profile too. */
 static bool is_enough(const struct profile *profile, const struct sieve *sieve, const char *symbol)
 {
-	if (sieve_kept_whole(sieve, NULL))
+	if (sieve_kept_whole(sieve, nullptr))
 		return true;
-	struct function_list functions = { 0 };
-	CLEANUP(u64_map_release) struct u64_map seen = { 0 };
+	struct function_list functions = {};
+	CLEANUP(u64_map_release) struct u64_map seen = {};
 	VEC_FOR_EACH (entry, &profile->entries) {
 		uint32_t function = entry->filtered ? NO_INDEX : names_symbol(profile->names, entry->leaf);
 		if (function != NO_INDEX && !(*u64_map_ensure(&seen, function, 0))++)
@@ -32,12 +32,12 @@ struct error *annotate_load(const struct profile_options *options, const struct 
 	if (!symbol)
 		return profile_load(options, ret);
 	CLEANUP(sieve_freep) struct sieve *sieve = sieve_new(symbol, !annotate->annotator.no_lines);
-	CLEANUP(profile_freep) struct profile *profile = NULL;
+	CLEANUP(profile_freep) struct profile *profile = nullptr;
 	TRY(profile_load_sifted(options, sieve_passes, sieve, &profile));
 	if (!is_enough(profile, sieve, symbol)) {
 		profile_free(TAKE(profile));
 		return profile_load(options, ret);
 	}
 	*ret = TAKE(profile);
-	return NULL;
+	return nullptr;
 }

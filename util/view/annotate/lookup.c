@@ -5,10 +5,10 @@
 #include <strings.h>
 
 #define ANONYMOUS "(anonymous namespace)"
-#define MAX_SUGGESTIONS 5
+constexpr int MAX_SUGGESTIONS = 5;
 /* A near name differs in at most one character in this many, or in two. */
-#define CHARACTERS_PER_EDIT 4
-#define LEAST_EDITS 2
+constexpr int CHARACTERS_PER_EDIT = 4;
+constexpr int LEAST_EDITS = 2;
 
 static bool demangles_to(const char *raw, const char *name, struct outbuf *scratch)
 {
@@ -33,7 +33,7 @@ static bool is_versioned(const char *shown, const char *name)
 static void find_by_name(struct names *names, const char *name, const char *part, const struct function_list *sampled,
 			 struct function_list *ret)
 {
-	CLEANUP(outbuf_release) struct outbuf scratch = { 0 };
+	CLEANUP(outbuf_release) struct outbuf scratch = {};
 	VEC_FOR_EACH (function, sampled) {
 		const char *raw = names_function(names, *function)->symbol.name;
 		if (!strstr(raw, part))
@@ -59,7 +59,7 @@ static bool has_symbol(struct symbols *symbols, const char *name)
 {
 	/* This spares demangling nearly all of them. */
 	CLEANUP(freep) char *identifier = lookup_identifier(name);
-	CLEANUP(outbuf_release) struct outbuf scratch = { 0 };
+	CLEANUP(outbuf_release) struct outbuf scratch = {};
 	struct symbol_list like = symbols_search(symbols, identifier);
 	bool found = false;
 	VEC_FOR_EACH (symbol, &like)
@@ -101,7 +101,7 @@ static int compare_suggestions(const void *left, const void *right)
 /* `sampled` has the hottest first, and so do equally near names. */
 static void suggest(struct names *names, const char *name, const struct function_list *sampled, struct outbuf *out)
 {
-	VEC(struct suggestion) near = { 0 };
+	VEC(struct suggestion) near = {};
 	size_t length = strlen(name), most = MAX(LEAST_EDITS, length / CHARACTERS_PER_EDIT);
 	for (size_t i = 0; i < sampled->count; i++) {
 		const char *shown = names_function_name(names, sampled->items[i]);
@@ -139,7 +139,7 @@ char *lookup_describe_id(const struct identity *identity, const struct found *fo
 
 char *lookup_describe_attempts(const struct found *found)
 {
-	struct outbuf tried = { 0 };
+	struct outbuf tried = {};
 	VEC_FOR_EACH (attempt, &found->attempts) {
 		if (!attempt->refusal)
 			continue;
@@ -154,7 +154,7 @@ char *lookup_describe_attempts(const struct found *found)
 struct error *lookup_keep_named(const struct profile *profile, const char *name, struct function_list *sampled)
 {
 	struct names *names = profile->names;
-	struct function_list found = { 0 };
+	struct function_list found = {};
 	CLEANUP(freep) char *identifier = lookup_identifier(name);
 	find_by_name(names, name, identifier, sampled, &found);
 	if (!found.count)
@@ -165,19 +165,19 @@ struct error *lookup_keep_named(const struct profile *profile, const char *name,
 	for (uint32_t binary = 0; !found.count && binary < catalog_count(replay_catalog(profile->replay)); binary++) {
 		if (!names_needed(names, binary) || names_representative(names, binary) != binary)
 			continue;
-		some_lack_names |= names_problem(names, binary) != NULL;
+		some_lack_names |= names_problem(names, binary) != nullptr;
 		if (search_binary(names, binary, name, sampled, &found) && holder == NO_INDEX)
 			holder = binary;
 	}
 	if (found.count) {
 		VEC_RELEASE(sampled);
 		*sampled = found;
-		return NULL;
+		return nullptr;
 	}
 
 	if (is_filtered_out(profile, name))
 		return error_new(ERROR_NOT_FOUND, "symbol '%s' has no samples that pass the filters", name);
-	CLEANUP(outbuf_release) struct outbuf near = { 0 };
+	CLEANUP(outbuf_release) struct outbuf near = {};
 	suggest(names, name, sampled, &near);
 	if (holder != NO_INDEX)
 		return error_new(ERROR_NOT_FOUND, "symbol '%s' of '%s' has no samples%s", name,

@@ -15,8 +15,8 @@ char *lookup_identifier(const char *name);
  * Keeps the functions of `sampled` that have this name, as it is shown, mangled, with its parameters, or as an alias.
  * When there is none, the error says whether the symbol has no samples or is unknown, and gives near names.
  */
-MUST_CHECK struct error *lookup_keep_named(const struct profile *profile, const char *name,
-					   struct function_list *sampled);
+[[nodiscard]] struct error *lookup_keep_named(const struct profile *profile, const char *name,
+					      struct function_list *sampled);
 
 /* For messages: " with build id ID" and "; tried PLACES", or else nothing. The caller frees them. */
 char *lookup_describe_id(const struct identity *identity, const struct found *found);

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 /* The largest functions that compilers make are a few hundred kB. */
-#define MAX_FUNCTION_SIZE (16 << 20)
+constexpr int MAX_FUNCTION_SIZE = 16 << 20;
 
 enum { TEXT_SECTION = 1, SYMBOL_SECTION, STRING_SECTION };
 
@@ -25,7 +25,7 @@ static Elf_Data *add_section(Elf *elf, GElf_Shdr header, Elf_Type type, const vo
 	Elf_Scn *section = elf_newscn(elf);
 	Elf_Data *data = elf_newdata(section);
 	if (!data || !gelf_update_shdr(section, &header))
-		return NULL;
+		return nullptr;
 	data->d_buf = (void *)bytes;
 	data->d_size = size;
 	data->d_type = type;
@@ -55,7 +55,7 @@ static bool write_elf(Elf *elf, const struct function_code *code)
 			     .sh_link = STRING_SECTION,
 			     .sh_info = 1 };
 	GElf_Shdr strtab = { .sh_name = offsetof(struct strings, strtab), .sh_type = SHT_STRTAB };
-	GElf_Sym room[2] = { 0 };
+	GElf_Sym room[2] = {};
 	GElf_Sym function = { .st_name = offsetof(struct strings, function),
 			      .st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
 			      .st_shndx = TEXT_SECTION,
@@ -72,16 +72,16 @@ static struct error *wrap_function(const struct function_code *code, int *fd_ret
 	*fd_ret = memfd_create("function", MFD_CLOEXEC);
 	if (*fd_ret < 0)
 		return error_errno(errno, "cannot make a file for objdump");
-	Elf *elf = elf_begin(*fd_ret, ELF_C_WRITE, NULL);
+	Elf *elf = elf_begin(*fd_ret, ELF_C_WRITE, nullptr);
 	bool written = elf && write_elf(elf, code);
 	elf_end(elf);
-	return written ? NULL : error_new(ERROR_CORRUPT, "cannot make a file for objdump: %s", elf_errmsg(-1));
+	return written ? nullptr : error_new(ERROR_CORRUPT, "cannot make a file for objdump: %s", elf_errmsg(-1));
 }
 
-/* Collects the lines "ADDRESS: TEXT", and returns the first that is a message, or NULL. */
+/* Collects the lines "ADDRESS: TEXT", and returns the first that is a message, or null. */
 static const char *parse_output(struct listing *listing, const struct function_code *code, const char *program)
 {
-	const char *complaint = NULL;
+	const char *complaint = nullptr;
 	uint64_t least = 0;
 	outbuf_text(&listing->output);
 	for (char *rest = listing->output.data, *line; (line = strsep(&rest, "\n"));) {
@@ -122,9 +122,8 @@ struct error *listing_make(struct listing *listing, const struct function_code *
 	TRY(wrap_function(code, &fd));
 
 	const char *program = options->objdump ? options->objdump : "objdump", *style = options->disassembler_style;
-	const char *argv[] = {
-		program, "-d", "-z", "--no-show-raw-insn", "/dev/fd/3", style ? "-M" : NULL, style, NULL
-	};
+	const char *argv[] = { program, "-d",	"-z", "--no-show-raw-insn", "/dev/fd/3", style ? "-M" : nullptr,
+			       style,	nullptr };
 	log_debug("running %s", program);
 	struct child child;
 	TRY(error_wrap(child_start(&child, argv, CHILD_WRITES_TO_US, fd), "it takes objdump, from binutils"));
@@ -134,7 +133,7 @@ struct error *listing_make(struct listing *listing, const struct function_code *
 
 	const char *complaint = parse_output(listing, code, program);
 	if (!status && listing->instructions.count)
-		return NULL;
+		return nullptr;
 	if (complaint && (strstr(complaint, "architecture") || strstr(complaint, "format")))
 		return error_new(ERROR_UNSUPPORTED, "'%s' cannot disassemble its architecture: %s", program,
 				 foreign_advice(&code->header));

@@ -22,6 +22,6 @@ struct listing {
 	struct outbuf output;
 };
 
-MUST_CHECK struct error *listing_make(struct listing *listing, const struct function_code *code,
-				      const struct annotator_options *options);
+[[nodiscard]] struct error *listing_make(struct listing *listing, const struct function_code *code,
+					 const struct annotator_options *options);
 void listing_release(struct listing *listing);

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 /* perf's thresholds for red and green. The line summary also starts at the lower one. */
-#define HOT_PERCENTAGE 5.0
-#define WARM_PERCENTAGE 0.5
+constexpr double HOT_PERCENTAGE = 5.0;
+constexpr double WARM_PERCENTAGE = 0.5;
 
 #define RED "\033[31m"
 #define GREEN "\033[32m"
@@ -58,7 +58,7 @@ static void print_cell(const struct printer *printer, const struct profile_total
 	bool coloured = printer->style->colour && share > WARM_PERCENTAGE;
 	if (coloured)
 		outbuf_string(printer->out, share >= HOT_PERCENTAGE ? RED : GREEN);
-	struct profile_total count = counts ? counts[event] : (struct profile_total){ 0 };
+	struct profile_total count = counts ? counts[event] : (struct profile_total){};
 	if (column != COLUMN_PERCENT) {
 		outbuf_decimal(printer->out, column == COLUMN_SAMPLES ? count.samples : count.period, (size_t)width,
 			       ' ');
@@ -100,8 +100,8 @@ static void print_location(const struct printer *printer, const struct annotatio
 
 static void print_line_summary(const struct printer *printer)
 {
-	VEC(struct line_total) totals = { 0 };
-	CLEANUP(string_pool_release) struct string_pool keys = { 0 };
+	VEC(struct line_total) totals = {};
+	CLEANUP(string_pool_release) struct string_pool keys = {};
 	VEC_FOR_EACH (line, &printer->annotation->lines) {
 		if (!line->counts)
 			continue;
@@ -203,7 +203,7 @@ static void print_full(const struct printer *printer)
 static void print_brief_heading(const struct printer *printer)
 {
 	const struct event_columns *columns = printer->columns;
-	struct profile_total sum = { 0 };
+	struct profile_total sum = {};
 	VEC_FOR_EACH (event, &columns->events) {
 		sum.samples += printer->annotation->totals[*event].samples;
 		sum.period += printer->annotation->totals[*event].period;

@@ -5,9 +5,9 @@
 #include "base/keyed.h"
 
 /* A binary's samples all pass while its symbols load in the background. This often, the sieve sees if they have. */
-#define SAMPLES_PER_LOOK 64
+constexpr int SAMPLES_PER_LOOK = 64;
 /* After this many it is cheaper to wait for them. */
-#define MAX_SAMPLES_UNSIFTED 65536
+constexpr int MAX_SAMPLES_UNSIFTED = 65536;
 
 struct span {
 	uint64_t start, end;
@@ -44,10 +44,10 @@ void sieve_free(struct sieve *sieve)
 
 static void find_spans(const struct sieve *sieve, struct symbols *symbols, struct sifted_binary *binary)
 {
-	struct symbol_list like = symbols ? symbols_search(symbols, sieve->identifier) : (struct symbol_list){ 0 };
+	struct symbol_list like = symbols ? symbols_search(symbols, sieve->identifier) : (struct symbol_list){};
 	VEC_FOR_EACH (symbol, &like) {
 		struct span span = { symbol->offset, symbol->offset + symbol->size };
-		struct span *last = binary->spans.count ? &binary->spans.items[binary->spans.count - 1] : NULL;
+		struct span *last = binary->spans.count ? &binary->spans.items[binary->spans.count - 1] : nullptr;
 		if (last && span.start <= last->end)
 			last->end = MAX(last->end, span.end);
 		else
@@ -71,7 +71,7 @@ bool sieve_passes(void *context, const struct profile *profile, const struct rep
 	if (at.binary == NO_INDEX)
 		return true;
 	while (sieve->binaries.count <= at.binary)
-		VEC_PUSH(&sieve->binaries, { 0 });
+		VEC_PUSH(&sieve->binaries, {});
 	struct sifted_binary *binary = &sieve->binaries.items[at.binary];
 	if (UNLIKELY(!binary->ready)) {
 		if (++binary->samples % SAMPLES_PER_LOOK || !can_be_sifted(profile, at.binary) ||

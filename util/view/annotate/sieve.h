@@ -17,5 +17,5 @@ DEFINE_FREEP(sieve);
 /* For profile_options; its context is the sieve. */
 profile_sieve sieve_passes;
 
-/* Did every sample of this function pass? For NULL, of every function. */
+/* Did every sample of this function pass? For null, of every function. */
 bool sieve_kept_whole(const struct sieve *sieve, const struct function *function);

@@ -6,8 +6,8 @@
 #include <errno.h>
 
 /* SQLite's amalgamation, one of the largest real source files, is under 10 MB. */
-#define MAX_SOURCE_SIZE (64 << 20)
-#define MD5_SIZE 16
+constexpr int MAX_SOURCE_SIZE = 64 << 20;
+constexpr int MD5_SIZE = 16;
 
 /* From libiberty, whose packages leave out md5.h. */
 void *md5_buffer(const char *bytes, size_t size, void *sum);
@@ -23,7 +23,7 @@ static void consider_copy(struct build *build, int fd)
 static void consider_original(struct build *build, const char *path)
 {
 	CLEANUP(fd_closep) int fd = -1;
-	CLEANUP(error_freep) struct error *err = file_open_regular(-1, path, &fd, NULL);
+	CLEANUP(error_freep) struct error *err = file_open_regular(-1, path, &fd, nullptr);
 	struct build_id id;
 	if (!err)
 		err = elf_read_build_id(fd, &id);
@@ -60,7 +60,7 @@ static struct error *read_text(int fd, const char *path, struct outbuf *ret)
 	ret->size = (size_t)size;
 	if (!size || memchr(ret->data, '\0', ret->size))
 		return error_new(ERROR_CORRUPT, "'%s' holds no text", path);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *check_sum(const struct source_frame *frame, const char *path, const struct outbuf *text)
@@ -68,7 +68,7 @@ static struct error *check_sum(const struct source_frame *frame, const char *pat
 	uint32_t sum[MD5_SIZE / sizeof(uint32_t)];
 	if (frame->file_md5 && memcmp(md5_buffer(text->data, text->size, sum), frame->file_md5, MD5_SIZE) != 0)
 		return error_new(ERROR_CORRUPT, "'%s' has changed since the build: its checksum differs", path);
-	return NULL;
+	return nullptr;
 }
 
 static char *local_path(const struct annotator_options *options, const char *path)
@@ -105,7 +105,7 @@ static struct error *read_local(const struct sources *sources, const struct sour
 	} else if (build->time_is_late) {
 		*doubt_ret = "the time of the build is unknown";
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool download(const struct sources *sources, const struct source_frame *frame, struct outbuf *ret)
@@ -123,8 +123,8 @@ static bool download(const struct sources *sources, const struct source_frame *f
 
 static void load(struct sources *sources, const struct source_frame *frame, struct source_file *file)
 {
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
-	const char *doubt = NULL;
+	CLEANUP(outbuf_release) struct outbuf text = {};
+	const char *doubt = nullptr;
 	CLEANUP(error_freep) struct error *err = read_local(sources, frame, &text, &doubt);
 	if (err && !download(sources, frame, &text)) {
 		file->is_absent = err->kind == ERROR_NOT_FOUND || err->number == ENOENT;

@@ -14,7 +14,7 @@ struct build {
 
 struct source_file {
 	const char *path; /* as the debug info has it, made safe */
-	const char *note; /* why there is no text, or why it is in doubt; otherwise NULL */
+	const char *note; /* why there is no text, or why it is in doubt; otherwise null */
 	bool is_absent;
 	VEC(const char *) lines; /* not made safe; none when the text cannot be shown */
 	char *text;

@@ -61,7 +61,7 @@ static void name_row(const struct report_table *table, uint32_t row, struct outb
 
 static void select_named_row(struct outline *outline, const char *wanted)
 {
-	CLEANUP(outbuf_release) struct outbuf name = { 0 };
+	CLEANUP(outbuf_release) struct outbuf name = {};
 	outline->position.selected = outline->position.top = 0;
 	for (size_t i = 0; *wanted && i < outline->lines.count; i++) {
 		name_row(outline->table, outline->lines.items[i].row, &name);
@@ -78,7 +78,7 @@ enum change { SAME_SUMS, NEW_SUMS };
 static void update(struct browser *browser, enum change change)
 {
 	struct outline *outline = &browser->outline;
-	CLEANUP(outbuf_release) struct outbuf selected = { 0 };
+	CLEANUP(outbuf_release) struct outbuf selected = {};
 	if (outline->table && outline_selected(outline))
 		name_row(outline->table, outline_selected(outline)->row, &selected);
 	if (change == NEW_SUMS) {
@@ -86,7 +86,7 @@ static void update(struct browser *browser, enum change change)
 		outline_init(outline, report_table_new(browser->report, browser->report->tables.items[browser->table],
 						       &browser->scope));
 	}
-	const char *part = browser->filter.size ? outbuf_text(&browser->filter) : NULL;
+	const char *part = browser->filter.size ? outbuf_text(&browser->filter) : nullptr;
 	report_table_select(outline->table, &(struct row_filter){ browser->zoomed_binary, part });
 	outline_refresh(outline);
 	select_named_row(outline, outbuf_text(&selected));
@@ -102,7 +102,7 @@ static void write_task(const struct browser *browser, uint32_t index, struct out
 static void draw_title(struct browser *browser)
 {
 	const struct report_table *table = browser->outline.table;
-	CLEANUP(outbuf_release) struct outbuf title = { 0 };
+	CLEANUP(outbuf_release) struct outbuf title = {};
 	report_table_write_title(table, &title);
 	if (browser->report->tables.count > 1)
 		outbuf_printf(&title, " (%zu of %zu)", browser->table + 1, browser->report->tables.count);
@@ -124,7 +124,7 @@ static void draw_title(struct browser *browser)
 static void draw_status(const struct browser *browser)
 {
 	const struct histogram_options *options = &browser->outline.table->histogram->options;
-	CLEANUP(outbuf_release) struct outbuf status = { 0 };
+	CLEANUP(outbuf_release) struct outbuf status = {};
 	outbuf_string(&status, browser->outline.lines.count ? "Press ? for help" : "No row matches: Esc goes back");
 	if (options->node_detail)
 		outbuf_printf(&status, "; graphs lead to %s (G)", options->callers_first ? "callees" : "callers");
@@ -143,11 +143,11 @@ static void draw(struct browser *browser)
 		draw_status(browser);
 }
 
-/* NULL when there are no lines. */
+/* Null when there are no lines. */
 static const struct spot *selected_spot(const struct browser *browser)
 {
 	const struct outline_line *line = outline_selected(&browser->outline);
-	return line ? outline_spot(&browser->outline, line) : NULL;
+	return line ? outline_spot(&browser->outline, line) : nullptr;
 }
 
 static uint32_t selected_task(const struct browser *browser)
@@ -164,14 +164,14 @@ static void annotate(struct browser *browser)
 	}
 	screen_draw_bar(LINES - 1, A_BOLD, "Disassembling...");
 	refresh();
-	CLEANUP(annotation_freep) struct annotation *annotation = NULL;
+	CLEANUP(annotation_freep) struct annotation *annotation = nullptr;
 	uint32_t function = names_symbol(browser->report->profile->names, spot->frame);
 	CLEANUP(error_freep) struct error *err = annotator_annotate(browser->annotator, function, &annotation);
 	if (!err) {
 		listing_browse(annotation, browser->report->tables.items[browser->table].items[0]);
 		return;
 	}
-	CLEANUP(outbuf_release) struct outbuf reason = { 0 };
+	CLEANUP(outbuf_release) struct outbuf reason = {};
 	outbuf_safe(&reason, err->message);
 	show_text("Cannot annotate", outbuf_text(&reason));
 }
@@ -239,13 +239,13 @@ static void show_menu(struct browser *browser)
 		return;
 	struct names *names = browser->report->profile->names;
 	void (*actions[3])(struct browser *);
-	CLEANUP(string_list_release) struct string_list items = { 0 };
+	CLEANUP(string_list_release) struct string_list items = {};
 	if (spot->function != NO_INDEX) {
 		actions[items.count] = annotate;
 		VEC_PUSH(&items,
 			 xasprintf("Annotate %s", names_function_name(names, names_symbol(names, spot->frame))));
 	}
-	CLEANUP(outbuf_release) struct outbuf thread = { 0 };
+	CLEANUP(outbuf_release) struct outbuf thread = {};
 	write_task(browser, selected_task(browser), &thread);
 	actions[items.count] = zoom_thread;
 	VEC_PUSH(&items, xasprintf("Zoom %s the thread %s", browser->scope.one_thread ? "out of" : "into",
@@ -263,7 +263,7 @@ static void show_menu(struct browser *browser)
 
 static void ask_filter(struct browser *browser)
 {
-	CLEANUP(outbuf_release) struct outbuf answer = { 0 };
+	CLEANUP(outbuf_release) struct outbuf answer = {};
 	if (!ask("Symbols that contain: ", &answer))
 		return;
 	browser->filter.size = 0;
@@ -273,7 +273,7 @@ static void ask_filter(struct browser *browser)
 
 static void ask_limit(struct browser *browser)
 {
-	CLEANUP(outbuf_release) struct outbuf answer = { 0 };
+	CLEANUP(outbuf_release) struct outbuf answer = {};
 	if (!ask("Hide rows and calls under this percentage: ", &answer))
 		return;
 	CLEANUP(error_freep)
@@ -309,7 +309,7 @@ static void switch_event(struct browser *browser, bool forwards)
 static void show_header(const struct browser *browser)
 {
 	const struct replay *replay = browser->report->profile->replay;
-	CLEANUP(outbuf_release) struct outbuf header = { 0 };
+	CLEANUP(outbuf_release) struct outbuf header = {};
 	header_print_known(replay_recording(replay), replay_catalog(replay), true, &header);
 	show_text("Header", outbuf_text(&header));
 }
@@ -355,7 +355,7 @@ static void apply_key(struct browser *browser, int key)
 struct error *browser_run(struct report *report, const struct annotator_options *annotation)
 {
 	TRY(screen_open());
-	report->options.separator = NULL;
+	report->options.separator = nullptr;
 	CLEANUP(browser_release)
 	struct browser browser = {
 		.report = report,
@@ -369,12 +369,12 @@ struct error *browser_run(struct report *report, const struct annotator_options 
 	for (;;) {
 		draw(&browser);
 		int key = screen_read_key();
-		browser.message = NULL;
+		browser.message = nullptr;
 		if (key == 'q' || key == PRESS_NOTHING_MORE)
 			break;
 		if (!list_move(&browser.outline.position, key, browser.outline.lines.count, list_height(HEADING_LINES)))
 			apply_key(&browser, key);
 	}
 	screen_close();
-	return NULL;
+	return nullptr;
 }

@@ -78,7 +78,7 @@ void outline_refresh(struct outline *outline)
 const struct outline_line *outline_selected(const struct outline *outline)
 {
 	return outline->position.selected < outline->lines.count ? &outline->lines.items[outline->position.selected] :
-								   NULL;
+								   nullptr;
 }
 
 const struct spot *outline_spot(const struct outline *outline, const struct outline_line *line)
@@ -90,7 +90,7 @@ const struct spot *outline_spot(const struct outline *outline, const struct outl
 static void plant_trees(struct outline *outline, const uint32_t *rows, size_t count)
 {
 	struct histogram *histogram = outline->table->histogram;
-	VEC(uint32_t) bare = { 0 };
+	VEC(uint32_t) bare = {};
 	for (size_t i = 0; i < count; i++)
 		if (!outline->trees[rows[i]] && has_graph(outline, rows[i]))
 			VEC_PUSH(&bare, rows[i]);
@@ -164,7 +164,7 @@ void outline_unfold_row(struct outline *outline, bool unfolded)
 void outline_unfold_all(struct outline *outline, bool unfolded)
 {
 	/* The light rows can be a hundred thousand. */
-	VEC(uint32_t) rows = { 0 };
+	VEC(uint32_t) rows = {};
 	VEC_FOR_EACH (row, &outline->table->order)
 		if (!unfolded || call_tree_is_worthwhile(outline->table->histogram, graph_options(outline), *row))
 			VEC_PUSH(&rows, *row);

@@ -5,7 +5,7 @@
 
 struct outline_line {
 	uint32_t row;
-	struct call_node *node; /* NULL for the row itself */
+	struct call_node *node; /* Null for the row itself */
 	uint32_t position; /* within the node's run */
 	uint32_t level;
 	uint64_t whole; /* what the node's percentage is of; 0 when it needs none */
@@ -13,7 +13,7 @@ struct outline_line {
 
 struct outline {
 	struct report_table *table;
-	struct call_tree **trees; /* by row; NULL until first unfolded */
+	struct call_tree **trees; /* by row; null until first unfolded */
 	struct graph_options unlimited; /* for rows under the threshold, whose graphs would be empty */
 	VEC(struct outline_line) lines;
 	struct list_position position;
@@ -27,7 +27,7 @@ void outline_release(struct outline *outline);
 /* After the table's rows have changed. */
 void outline_refresh(struct outline *outline);
 
-/* NULL when there are no lines. */
+/* Null when there are no lines. */
 const struct outline_line *outline_selected(const struct outline *outline);
 
 /* The call or row that a line names. */

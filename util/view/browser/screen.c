@@ -33,10 +33,10 @@ static void restore_terminal(void)
 	}
 }
 
-static void restore_and_pass_on(int number, siginfo_t *cause, UNUSED void *context)
+static void restore_and_pass_on(int number, siginfo_t *cause, [[maybe_unused]] void *context)
 {
 	restore_terminal();
-	sigaction(number, &terminal.previous[number], NULL);
+	sigaction(number, &terminal.previous[number], nullptr);
 	bool recurs = cause->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
 	if (!recurs)
 		raise(number);
@@ -46,11 +46,11 @@ static void catch_fatal_signals(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
 		int number = fatal_signals[i];
-		sigaction(number, NULL, &terminal.previous[number]);
+		sigaction(number, nullptr, &terminal.previous[number]);
 		if (terminal.previous[number].sa_handler != SIG_IGN)
 			sigaction(number,
 				  &(struct sigaction){ .sa_sigaction = restore_and_pass_on, .sa_flags = SA_SIGINFO },
-				  NULL);
+				  nullptr);
 	}
 }
 
@@ -73,7 +73,7 @@ struct error *screen_open(void)
 	setlocale(LC_CTYPE, "");
 	catch_fatal_signals();
 	at_quick_exit(restore_terminal);
-	terminal.screen = newterm(NULL, stdout, stdin);
+	terminal.screen = newterm(nullptr, stdout, stdin);
 	log_suspend();
 	if (!terminal.screen || !tigetstr("cup")) {
 		screen_close();
@@ -93,7 +93,7 @@ struct error *screen_open(void)
 		init_pair(HEAT_WARM, COLOR_GREEN, -1);
 		init_pair(HEAT_HOT, COLOR_RED, -1);
 	}
-	return NULL;
+	return nullptr;
 }
 
 void screen_close(void)
@@ -103,7 +103,7 @@ void screen_close(void)
 		delscreen(TAKE(terminal.screen));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
-		sigaction(fatal_signals[i], &terminal.previous[fatal_signals[i]], NULL);
+		sigaction(fatal_signals[i], &terminal.previous[fatal_signals[i]], nullptr);
 	log_resume();
 }
 
@@ -137,7 +137,7 @@ struct glyph {
 static struct glyph next_glyph(const char *text)
 {
 	struct glyph glyph;
-	glyph.size = mbrtowc(&glyph.character, text, strnlen(text, MB_LEN_MAX), &(mbstate_t){ 0 });
+	glyph.size = mbrtowc(&glyph.character, text, strnlen(text, MB_LEN_MAX), &(mbstate_t){});
 	if (glyph.size > MB_LEN_MAX)
 		return (struct glyph){ L'?', 1, 1 };
 	glyph.width = wcwidth(glyph.character);

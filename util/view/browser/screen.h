@@ -13,7 +13,7 @@ enum {
 	PRESS_NOTHING_MORE = -1, /* the terminal has gone away */
 };
 
-MUST_CHECK struct error *screen_open(void);
+[[nodiscard]] struct error *screen_open(void);
 void screen_close(void);
 
 /* Shows what has been drawn and waits. A resize is the key -KEY_RESIZE. */

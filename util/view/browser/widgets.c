@@ -70,9 +70,9 @@ static void draw_page(const char *title, const struct string_list *lines, size_t
 void show_text(const char *title, const char *text)
 {
 	/* The selection is the top line, so that every movement scrolls. */
-	struct list_position position = { 0 };
+	struct list_position position = {};
 	for (;;) {
-		CLEANUP(string_list_release) struct string_list lines = { 0 };
+		CLEANUP(string_list_release) struct string_list lines = {};
 		wrap(text, &lines);
 		size_t height = list_height(1);
 		size_t tops = MAX(lines.count, height) - height + 1;
@@ -87,7 +87,7 @@ void show_text(const char *title, const char *text)
 
 void show_sentences(const char *title, const struct string_list *sentences)
 {
-	CLEANUP(outbuf_release) struct outbuf text = { 0 };
+	CLEANUP(outbuf_release) struct outbuf text = {};
 	VEC_FOR_EACH (sentence, sentences)
 		outbuf_printf(&text, "%s\n\n", *sentence);
 	show_text(title, sentences->count ? outbuf_text(&text) : "There are none.");
@@ -95,7 +95,7 @@ void show_sentences(const char *title, const struct string_list *sentences)
 
 int choose_item(const char *title, const struct string_list *items)
 {
-	struct list_position position = { 0 };
+	struct list_position position = {};
 	for (;;) {
 		list_settle(&position, items->count, list_height(1));
 		draw_page(title, items, position.top, position.selected, "Enter chooses; Esc goes back");

@@ -30,7 +30,7 @@ void export_folded(const struct profile *profile, uint32_t event, bool count_sam
 	VEC_FOR_EACH (weight, &paths.weights)
 		sums[weight->path] += count_samples ? weight->entry->samples : weight->entry->period;
 
-	CLEANUP(arena_release) struct arena arena = { 0 };
+	CLEANUP(arena_release) struct arena arena = {};
 	CLEANUP(freep) struct piece *names = xcalloc(paths.labels.count, sizeof(*names));
 	for (size_t label = 0; label < paths.labels.count; label++)
 		names[label] = folded_name(&paths.labels.items[label], &arena);

@@ -64,7 +64,7 @@ struct encoder {
 static uint32_t string_id(struct encoder *encoder, const char *text)
 {
 	/* Protocol buffers insist on UTF-8. */
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	CLEANUP(outbuf_release) struct outbuf safe = {};
 	outbuf_safe(&safe, text ? text : "");
 	return string_pool_add(&encoder->strings, safe.data, safe.size);
 }
@@ -183,7 +183,7 @@ static void put_label(struct encoder *encoder, struct outbuf *out, const char *k
 static void encode_task(struct encoder *encoder, uint32_t index)
 {
 	while (encoder->task_labels.count <= index)
-		VEC_PUSH(&encoder->task_labels, { 0 });
+		VEC_PUSH(&encoder->task_labels, {});
 	struct outbuf *labels = &encoder->task_labels.items[index];
 	if (labels->size)
 		return;
@@ -252,8 +252,8 @@ static void put_tables(struct encoder *encoder, const struct string_list *caveat
 static void put_samples(const struct encoder *encoder, size_t first, struct outbuf *out)
 {
 	const struct profile *profile = encoder->profile;
-	CLEANUP(outbuf_release) struct outbuf sample = { 0 };
-	CLEANUP(outbuf_release) struct outbuf packed = { 0 };
+	CLEANUP(outbuf_release) struct outbuf sample = {};
+	CLEANUP(outbuf_release) struct outbuf packed = {};
 	for (size_t index = first; index < MIN(first + ENTRIES_PER_PART, profile->entries.count); index++) {
 		const struct profile_entry *entry = &profile->entries.items[index];
 		if (!is_exported(encoder, entry))
@@ -278,7 +278,7 @@ static void put_samples(const struct encoder *encoder, size_t first, struct outb
 static void compress_part(void *context, size_t part)
 {
 	const struct encoder *encoder = context;
-	CLEANUP(outbuf_release) struct outbuf samples = { 0 };
+	CLEANUP(outbuf_release) struct outbuf samples = {};
 	if (part)
 		put_samples(encoder, (part - 1) * ENTRIES_PER_PART, &samples);
 	const struct outbuf *plain = part ? &samples : &encoder->tables;

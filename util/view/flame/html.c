@@ -1,8 +1,22 @@
 /* Fills in the page: its style, its scripts, and the profile as JSON in the form that model.js describes. */
-#include "assets.h"
 #include "tree.h"
 
 #include "base/keyed.h"
+
+static const char page_html[] = {
+#embed "page.html" suffix(, 0)
+};
+
+static const char page_style[] = {
+#embed "palette.css" suffix(, )
+#embed "page.css" suffix(, 0)
+};
+
+static const char page_scripts[] = {
+#embed "model.js" suffix(, )
+#embed "graph.js" suffix(, )
+#embed "page.js" suffix(, 0)
+};
 
 /* The entries of one thread and event that end at one node. */
 struct sum {
@@ -90,7 +104,7 @@ static int compare_columns(const void *left, const void *right)
 /* Sorting brings together what is to be summed, and is quicker than a table that outgrows the processor's caches. */
 static void put_weights(struct page *page)
 {
-	VEC(struct sum) sums = { 0 };
+	VEC(struct sum) sums = {};
 	VEC_RESERVE(&sums, page->tree.paths.weights.count);
 	VEC_FOR_EACH (weight, &page->tree.paths.weights) {
 		uint64_t event = flame_tree_event(&page->tree, weight), thread = 0;
@@ -122,7 +136,7 @@ static void put_threads(struct page *page)
 	outbuf_string(page->out, ",\n\"threads\":[");
 	VEC_FOR_EACH (entry, &page->thread_of_task.entries) {
 		const struct task *task = replay_task(page->graph->profile->replay, (uint32_t)entry->key);
-		CLEANUP(outbuf_release) struct outbuf comm = { 0 };
+		CLEANUP(outbuf_release) struct outbuf comm = {};
 		outbuf_safe(&comm, task->comm);
 		outbuf_printf(page->out, "%s[%d,%d,", entry->value ? "," : "", task->pid, task->tid);
 		outbuf_json(page->out, outbuf_text(&comm));
@@ -149,7 +163,7 @@ static void put_description(struct page *page)
 		      (double)page->tree.widest_merged / (double)page->tree.samples);
 	put_text_field(out, "title", flamegraph_title(graph));
 	put_text_field(out, "host", features_string(&recording->features, FEATURE_HOSTNAME));
-	put_text_field(out, "baseline", graph->baseline ? replay_recording(graph->baseline->replay)->name : NULL);
+	put_text_field(out, "baseline", graph->baseline ? replay_recording(graph->baseline->replay)->name : nullptr);
 	outbuf_string(out, ",\n\"events\":[");
 	VEC_FOR_EACH (event, &recording->events) {
 		outbuf_printf(out, "%s{\"isTime\":%d", event == recording->events.items ? "" : ",",
@@ -177,8 +191,8 @@ static const char *copy_until(struct outbuf *out, const char *rest, const char *
 static void put_page(struct page *page)
 {
 	struct outbuf *out = page->out;
-	const char *rest = copy_until(out, flame_page_html, "/* style */");
-	outbuf_printf(out, "%s%s", flame_palette_css, flame_page_css);
+	const char *rest = copy_until(out, page_html, "/* style */");
+	outbuf_string(out, page_style);
 	rest = copy_until(out, rest, "\"profile\": null");
 	string_number(page, "");
 	put_description(page);
@@ -187,7 +201,7 @@ static void put_page(struct page *page)
 	put_weights(page);
 	put_threads(page);
 	rest = copy_until(out, rest, "/* scripts */");
-	outbuf_printf(out, "%s%s%s%s", flame_model_js, flame_graph_js, flame_page_js, rest);
+	outbuf_printf(out, "%s%s", page_scripts, rest);
 }
 
 struct error *flamegraph_write_html(const struct flamegraph *graph, struct outbuf *out)

@@ -1,15 +1,19 @@
 /* Draws a flame graph as a plain SVG: no scripts, with a tooltip on each frame. */
-#include "assets.h"
 #include "tree.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 enum { WIDTH = 1200, MARGIN = 10, ROW = 17, HEADING = 56, TEXT_INSET = 3, BASELINE = 12, SHADES = 3 };
-#define CHARACTER_WIDTH 7.2
-#define NARROWEST 0.1
+constexpr double CHARACTER_WIDTH = 7.2;
+constexpr double NARROWEST = 0.1;
 
 static const char *const kind_classes[] = { "user", "kernel", "inlined", "jit", "unnamed", "command", "merged" };
+
+static const char drawing_style[] = {
+#embed "palette.css" suffix(, )
+#embed "drawing.css" suffix(, 0)
+};
 
 struct box {
 	uint64_t period[2], samples; /* by side; the samples are the profile's */
@@ -149,7 +153,7 @@ static void put_box(const struct drawing *drawing, uint32_t node)
 
 static void put_line(struct outbuf *out, const char *class, size_t y, const char *text)
 {
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	CLEANUP(outbuf_release) struct outbuf safe = {};
 	outbuf_safe(&safe, text);
 	outbuf_printf(out, "<text class=\"%s\" x=\"%d\" y=\"%zu\">", class, MARGIN, y);
 	put_escaped(out, outbuf_text(&safe), SIZE_MAX);
@@ -164,9 +168,9 @@ static void put_drawing(const struct drawing *drawing)
 	size_t height = bottom + ROW * (graph->caveats->count + 1);
 	outbuf_printf(out,
 		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" viewBox=\"0 0 %d "
-		      "%zu\">\n<style>\n%s%s</style>\n"
+		      "%zu\">\n<style>\n%s</style>\n"
 		      "<rect class=\"page\" width=\"100%%\" height=\"100%%\"/>\n",
-		      WIDTH, height, WIDTH, height, flame_palette_css, flame_drawing_css);
+		      WIDTH, height, WIDTH, height, drawing_style);
 	put_line(out, "title", MARGIN + BASELINE, flamegraph_title(graph));
 	CLEANUP(freep)
 	char *summary = xasprintf("%" PRIu64 " samples of %s%s%s", drawing->boxes[0].samples,

@@ -116,8 +116,8 @@ static void build(struct flame_tree *tree)
 	uint32_t count = paths_count(&tree->paths);
 	struct builder builder = {
 		.tree = tree,
-		.members = xreallocarray(NULL, count, sizeof(struct member)),
-		.spare = xreallocarray(NULL, count, sizeof(struct member)),
+		.members = xreallocarray(nullptr, count, sizeof(struct member)),
+		.spare = xreallocarray(nullptr, count, sizeof(struct member)),
 		.child_of_label = xcalloc(tree->paths.labels.count, sizeof(uint32_t)),
 	};
 	for (uint32_t index = 0; index < count; index++)
@@ -169,7 +169,7 @@ static uint32_t match_events(struct flame_tree *tree, const struct flamegraph *g
 struct error *flame_tree_init(struct flame_tree *tree, const struct flamegraph *graph, bool all_events)
 {
 	/* Two builds share no addresses, and need not even share the program's name. */
-	*tree = (struct flame_tree){ .paths = { .by_name = graph->baseline != NULL,
+	*tree = (struct flame_tree){ .paths = { .by_name = graph->baseline != nullptr,
 						.from_command = !graph->baseline,
 						.joins_unnamed = true,
 						.from_leaf = graph->inverted && !all_events } };
@@ -183,7 +183,7 @@ struct error *flame_tree_init(struct flame_tree *tree, const struct flamegraph *
 		paths_add(&tree->paths, graph->baseline, all_events ? NO_INDEX : event);
 	}
 	build(tree);
-	return NULL;
+	return nullptr;
 }
 
 void flame_tree_release(struct flame_tree *tree)

@@ -24,7 +24,7 @@ struct flame_tree {
 };
 
 /* Of the graph's event, inverted if it says so; or of all events, for a page that inverts them itself. */
-MUST_CHECK struct error *flame_tree_init(struct flame_tree *tree, const struct flamegraph *graph, bool all_events);
+[[nodiscard]] struct error *flame_tree_init(struct flame_tree *tree, const struct flamegraph *graph, bool all_events);
 void flame_tree_release(struct flame_tree *tree);
 
 /* A weight's event in the profile's numbering, or NO_INDEX. */

@@ -27,7 +27,7 @@ enum { CHAINS_AHEAD = 12 };
 
 /* Each chain's path is somewhere else in memory. */
 #define PREFETCH_PATH(node, chain) \
-	prefetch((node)->chains + (node)->chain_count - (chain) > CHAINS_AHEAD ? (chain)[CHAINS_AHEAD].next : NULL)
+	prefetch((node)->chains + (node)->chain_count - (chain) > CHAINS_AHEAD ? (chain)[CHAINS_AHEAD].next : nullptr)
 
 static void add_total(struct profile_total *sum, struct profile_total more)
 {
@@ -53,7 +53,7 @@ struct call_tree *call_tree_new(const struct histogram *histogram, const struct 
 	struct call_tree *tree = xmalloc(sizeof(*tree));
 	*tree = (struct call_tree){ .histogram = histogram, .options = options };
 	struct call_node *root = &tree->root;
-	root->chains = xreallocarray(NULL, chains->count + 1, sizeof(*root->chains));
+	root->chains = xreallocarray(nullptr, chains->count + 1, sizeof(*root->chains));
 	VEC_FOR_EACH (chain, chains) {
 		const struct trace *trace = &histogram->traces.items[chain->trace];
 		root->chains[root->chain_count++] = (struct live_chain){
@@ -89,7 +89,7 @@ static uint32_t find_branch(struct branches *branches, struct index_table *table
 static void weigh_branches(const struct call_tree *tree, struct call_node *node, struct branches *branches)
 {
 	const struct spot_roles *roles = tree->histogram->spots.roles.items;
-	CLEANUP(index_table_release) struct index_table table = { 0 };
+	CLEANUP(index_table_release) struct index_table table = {};
 	for (struct live_chain *chain = node->chains; chain < node->chains + node->chain_count; chain++) {
 		PREFETCH_PATH(node, chain);
 		if (!chain->left)
@@ -114,7 +114,7 @@ static void deal_chains(struct call_node *node, const struct branches *branches)
 		if (child_of(&node->chains[i], branches) != NO_INDEX)
 			node->chains[kept++] = node->chains[i];
 	VEC_FOR_EACH (branch, branches) {
-		struct call_node *child = branch->child == NO_INDEX ? NULL : &node->children[branch->child];
+		struct call_node *child = branch->child == NO_INDEX ? nullptr : &node->children[branch->child];
 		while (child && child->chain_count < branch->chain_count) {
 			struct live_chain *next = &child->chains[child->chain_count];
 			struct call_node *owner = &node->children[child_of(next, branches)];
@@ -192,7 +192,7 @@ void call_tree_expand(struct call_tree *tree, struct call_node *node)
 	if (has_nothing_more)
 		return;
 
-	struct branches branches = { 0 };
+	struct branches branches = {};
 	VEC_RESERVE(&branches, 1);
 	weigh_branches(tree, node, &branches);
 	VEC_FOR_EACH (branch, &branches)
@@ -219,7 +219,7 @@ void call_tree_expand(struct call_tree *tree, struct call_node *node)
 
 void call_tree_expand_all(struct call_tree *tree)
 {
-	struct call_node_list pending = { 0 };
+	struct call_node_list pending = {};
 	VEC_PUSH(&pending, &tree->root);
 	while (pending.count) {
 		struct call_node *node = pending.items[--pending.count];

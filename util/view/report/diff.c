@@ -17,9 +17,9 @@ void diff_options_init(struct diff_options *options)
 	report->children = report->group = false;
 }
 
-struct error *diff_parse_method(void *target, const char *argument, UNUSED bool negated)
+struct error *diff_parse_method(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
-	static const char *const methods[] = { "delta", "delta-abs", "ratio", "wdiff:W1,W2", NULL };
+	static const char *const methods[] = { "delta", "delta-abs", "ratio", "wdiff:W1,W2", nullptr };
 	static const char weighted[] = "wdiff:";
 	struct diff_options *options = target;
 	int method = DIFF_WEIGHTED;
@@ -27,26 +27,26 @@ struct error *diff_parse_method(void *target, const char *argument, UNUSED bool 
 		TRY(cli_choose(argument, methods, &method));
 	options->method = method;
 	if (method != DIFF_WEIGHTED)
-		return NULL;
-	CLEANUP(string_list_release) struct string_list weights = { 0 };
+		return nullptr;
+	CLEANUP(string_list_release) struct string_list weights = {};
 	string_list_split(&weights, argument + strlen(weighted));
 	if (weights.count != 2 || !parse_u64(weights.items[0], &options->weights[0]) ||
 	    !parse_u64(weights.items[1], &options->weights[1]))
 		return error_new(ERROR_USAGE, "'%s' needs two whole weights, as in wdiff:1,2", argument);
-	return NULL;
+	return nullptr;
 }
 
 struct error *diff_options_configure(struct diff_options *options, const struct config *config)
 {
-	const char *method = NULL;
-	const char *order = NULL;
+	const char *method = nullptr;
+	const char *order = nullptr;
 	config_get_string(config, "diff.compute", &method);
 	config_get_string(config, "diff.order", &order);
 	if (method)
 		TRY(config_blame(config, "diff.compute", diff_parse_method(options, method, false)));
 	if (order && !parse_u64(order, &options->order))
 		return config_blame(config, "diff.order", error_new(ERROR_USAGE, "'%s' is not a whole number", order));
-	return NULL;
+	return nullptr;
 }
 
 struct side {
@@ -78,10 +78,10 @@ static void load_side(void *context, size_t index)
 	side->failure = report_load(&options, &side->report);
 }
 
-/* The same event, under the same name if there is a choice. NULL if it has no samples there. */
+/* The same event, under the same name if there is a choice. Null if it has no samples there. */
 static const struct event_set *find_event(const struct report *report, const struct event *wanted)
 {
-	const struct event_set *found = NULL;
+	const struct event_set *found = nullptr;
 	VEC_FOR_EACH (events, &report->tables) {
 		const struct event *event = report_event(report, events->items[0]);
 		if (text_equal(event->name, wanted->name))
@@ -142,7 +142,7 @@ static void print_event(const struct diff *diff, const struct event_set *baselin
 
 static void print_caveats(const struct side *side)
 {
-	CLEANUP(string_list_release) struct string_list caveats = { 0 };
+	CLEANUP(string_list_release) struct string_list caveats = {};
 	caveats_of_profile(side->report->profile, &caveats);
 	VEC_FOR_EACH (caveat, &caveats) {
 		char *placed = xasprintf("in '%s': %s", side->path, *caveat);
@@ -164,7 +164,7 @@ struct error *diff_run(const struct diff_options *options, const char *const *pa
 		VEC_PUSH(&diff.sides, side);
 	}
 	pool_run(count, load_side, &diff);
-	struct error *err = NULL;
+	struct error *err = nullptr;
 	VEC_FOR_EACH (side, &diff.sides)
 		err = error_first(err, side->failure);
 	TRY(err);
@@ -176,7 +176,7 @@ struct error *diff_run(const struct diff_options *options, const char *const *pa
 	console_open(&console, allow_pager);
 	VEC_FOR_EACH (events, &baseline->tables)
 		print_event(&diff, events, &console);
-	err = console_close(&console, NULL);
+	err = console_close(&console, nullptr);
 	VEC_FOR_EACH (side, &diff.sides)
 		print_caveats(side);
 	return err;

@@ -44,7 +44,7 @@ static void comparison_release(struct comparison *comparison)
 static const struct identity *binary_of_row(const struct report_table *table, uint32_t row)
 {
 	uint32_t binary = histogram_spot(table->histogram, row)->binary;
-	return binary == NO_INDEX ? NULL : catalog_identity(replay_catalog(table->report->profile->replay), binary);
+	return binary == NO_INDEX ? nullptr : catalog_identity(replay_catalog(table->report->profile->replay), binary);
 }
 
 static void write_key(const struct report_table *table, uint32_t row, enum field key, struct outbuf *out)
@@ -74,8 +74,8 @@ static void write_build(const struct report_table *table, uint32_t row, uint32_t
 
 static void match_rows(struct comparison *comparison)
 {
-	CLEANUP(string_pool_release) struct string_pool names = { 0 };
-	CLEANUP(outbuf_release) struct outbuf name = { 0 };
+	CLEANUP(string_pool_release) struct string_pool names = {};
+	CLEANUP(outbuf_release) struct outbuf name = {};
 	for (uint32_t side = 0; side < comparison->sides; side++) {
 		const struct report_table *table = comparison->tables[side];
 		for (uint32_t row = 0; table && row < table->histogram->rows.count; row++) {
@@ -90,7 +90,7 @@ static void match_rows(struct comparison *comparison)
 			if (match == comparison->sources.count) {
 				VEC_PUSH(&comparison->sources, { side, row });
 				for (size_t i = 0; i < comparison->sides; i++)
-					VEC_PUSH(&comparison->shares, { 0 });
+					VEC_PUSH(&comparison->shares, {});
 			}
 			struct share *share = &comparison->shares.items[match * comparison->sides + side];
 			*share = (struct share){ share->period + histogram_weights(table->histogram, row)->period,

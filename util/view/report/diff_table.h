@@ -4,6 +4,6 @@
 #include "view/diff.h"
 #include "view/report_table.h"
 
-/* `tables[0]` is the baseline's; another is NULL where its recording lacks the event. */
+/* `tables[0]` is the baseline's; another is null where its recording lacks the event. */
 void diff_table_print(const struct diff_options *options, struct report_table *const *tables, size_t count,
 		      struct console *console);

@@ -51,11 +51,11 @@ static void add_all(struct field_list *list, const struct field_list *more)
 /* As in perf, a word stands for the first name that it begins. */
 static struct error *add_named(struct field_list *list, const char *word, size_t length)
 {
-	CLEANUP(outbuf_release) struct outbuf known = { 0 };
+	CLEANUP(outbuf_release) struct outbuf known = {};
 	for (enum field field = 0; field < FIELD_COUNT; field++) {
 		if (strncasecmp(word, fields[field].name, length) == 0) {
 			field_list_add(list, field);
-			return NULL;
+			return nullptr;
 		}
 		outbuf_printf(&known, "%s%s", field ? ", " : "", fields[field].name);
 	}
@@ -72,12 +72,12 @@ static struct error *parse_list(struct field_list *list, const char *text)
 		length = strcspn(text, separators);
 		TRY(add_named(list, text, length));
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct error *parse_order(struct report_layout *layout, const struct layout_options *options, bool children)
 {
-	struct field_list named = { 0 };
+	struct field_list named = {};
 	if (options->sort ? *options->sort == '+' : !layout->fixed_columns)
 		TRY(parse_list(&named, options->default_sort));
 	if (options->sort)
@@ -91,7 +91,7 @@ static struct error *parse_order(struct report_layout *layout, const struct layo
 			field_list_add(&layout->order, FIELD_OVERHEAD);
 	}
 	add_all(&layout->order, &named);
-	return NULL;
+	return nullptr;
 }
 
 static void add_default_columns(struct field_list *columns, const struct layout_options *options, bool children)
@@ -122,5 +122,5 @@ struct error *report_layout_init(struct report_layout *layout, const struct layo
 	for (unsigned i = 0; i < layout->order.count; i++)
 		if (field_is_key(layout->order.items[i]))
 			field_list_add(&layout->keys, layout->order.items[i]);
-	return NULL;
+	return nullptr;
 }

@@ -203,7 +203,7 @@ static void write_folded_chain(struct graph_printer *printer, const struct call_
 static void write_chains(struct graph_printer *printer)
 {
 	uint64_t whole = printer->table->histogram->totals[0].period;
-	struct call_node_list ends = { 0 };
+	struct call_node_list ends = {};
 	call_tree_list_ends(printer->tree, &ends);
 	for (size_t i = 0; i < limited(printer, ends.count); i++)
 		(printer->options->style == GRAPH_FLAT ? write_flat_chain : write_folded_chain)(printer, ends.items[i],

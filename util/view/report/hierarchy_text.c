@@ -31,7 +31,7 @@ struct outline {
 static uint32_t *new_links(const struct report_table *table)
 {
 	size_t count = table->histogram->rows.count + 1;
-	return memset(xreallocarray(NULL, count, sizeof(uint32_t)), UINT8_MAX, count * sizeof(uint32_t));
+	return memset(xreallocarray(nullptr, count, sizeof(uint32_t)), UINT8_MAX, count * sizeof(uint32_t));
 }
 
 static void link_levels(struct level *upper, struct level *lower)
@@ -55,7 +55,7 @@ static void outline_init(struct outline *outline, struct report_table *table)
 		else
 			field_list_add(&outline->measures, table->columns.items[i]);
 	}
-	struct field_list keys = { 0 };
+	struct field_list keys = {};
 	for (struct level *level = outline->levels; level < outline->levels + outline->depth; level++) {
 		field_list_add(&keys, level->key);
 		struct table_scope scope = { .keys = &keys, .without_graphs = true };

@@ -41,7 +41,7 @@ static bool has_key(const struct histogram *histogram, enum field field)
 
 static const char *keep_safe(struct histogram *histogram, const char *text)
 {
-	CLEANUP(outbuf_release) struct outbuf safe = { 0 };
+	CLEANUP(outbuf_release) struct outbuf safe = {};
 	outbuf_safe(&safe, text);
 	return string_pool_intern(&histogram->index->texts, outbuf_text(&safe));
 }
@@ -73,7 +73,7 @@ static uint32_t context_of(struct histogram *histogram, const struct context_key
 {
 	bool by_thread = has_key(histogram, FIELD_PID) || has_key(histogram, FIELD_TID);
 	struct context_key key = {
-		.comm = has_key(histogram, FIELD_COMM) ? full->comm : NULL,
+		.comm = has_key(histogram, FIELD_COMM) ? full->comm : nullptr,
 		.cgroup = has_key(histogram, FIELD_CGROUP) ? full->cgroup : 0,
 		.pid = by_thread || has_key(histogram, FIELD_TGID) ? full->pid : 0,
 		.tid = by_thread ? full->tid : 0,
@@ -106,7 +106,7 @@ static uint32_t add_row(struct histogram *histogram, struct row row)
 {
 	VEC_PUSH(&histogram->rows, row);
 	for (uint32_t member = 0; member < histogram->events.count; member++)
-		VEC_PUSH(&histogram->weights, { 0 });
+		VEC_PUSH(&histogram->weights, {});
 	return (uint32_t)histogram->rows.count - 1;
 }
 
@@ -126,7 +126,7 @@ static inline uint32_t row_at(struct histogram *histogram, uint32_t context, uin
 {
 	struct row_index *index = histogram->index;
 	while (UNLIKELY(index->first_rows.count <= spot))
-		VEC_PUSH(&index->first_rows, { 0 });
+		VEC_PUSH(&index->first_rows, {});
 	struct first_row *first = &index->first_rows.items[spot];
 	if (UNLIKELY(!first->context_plus_one))
 		*first = (struct first_row){ context + 1, add_row(histogram, (struct row){ context, spot, task, 0 }) };
@@ -145,12 +145,12 @@ static bool frame_matches(struct histogram *histogram, enum pattern pattern, uin
 	if (*verdict == NOT_TRIED) {
 		const regex_t *expression =
 			pattern == PATTERN_PARENT ? histogram->options.parent : histogram->options.ignore_callees;
-		*verdict = regexec(expression, names_function_name(names, function), 0, NULL, 0) ? DIFFERS : MATCHES;
+		*verdict = regexec(expression, names_function_name(names, function), 0, nullptr, 0) ? DIFFERS : MATCHES;
 	}
 	return *verdict == MATCHES;
 }
 
-/* The first match in the order of the call graph, as in perf; NULL if there is none. */
+/* The first match in the order of the call graph, as in perf; null if there is none. */
 static const char *find_parent(struct histogram *histogram, struct stack stack)
 {
 	struct names *names = histogram->profile->names;
@@ -159,7 +159,7 @@ static const char *find_parent(struct histogram *histogram, struct stack stack)
 		if (frame_matches(histogram, PATTERN_PARENT, frame))
 			return names_function_name(names, names_symbol(names, frame));
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void drop_ignored_callees(struct histogram *histogram, struct stack *stack, uint32_t *leaf)
@@ -227,7 +227,7 @@ static void add_entry(struct histogram *histogram, const struct profile_entry *e
 	if (options->hide_unresolved && names_symbol(profile->names, entry->leaf) == NO_INDEX)
 		return;
 	struct stack stack = profile_stack(profile, entry);
-	const char *parent = options->parent ? find_parent(histogram, stack) : NULL;
+	const char *parent = options->parent ? find_parent(histogram, stack) : nullptr;
 	bool filtered = entry->filtered || (options->only_with_parent && !parent) ||
 			(options->one_thread && replay_task(profile->replay, entry->task)->tid != options->tid);
 	if (!filtered || !options->relative) {
@@ -299,10 +299,9 @@ static inline void prefetch_rows(const struct histogram *histogram, const struct
 typedef void chain_visitor(void *context, uint32_t row, struct chain_reference chain);
 
 /* Shows `visit` each row that a trace counts towards, once: its own with the whole path, then those on the path. */
-static inline __attribute__((always_inline)) void visit_chains(struct histogram *histogram, chain_visitor *visit,
-							       void *context)
+[[gnu::always_inline]] static inline void visit_chains(struct histogram *histogram, chain_visitor *visit, void *context)
 {
-	struct visits visits = { 0 };
+	struct visits visits = {};
 	for (uint32_t index = 0; index < histogram->traces.count; index++) {
 		struct trace trace = histogram->traces.items[index];
 		struct row own = histogram->rows.items[trace.row];
@@ -333,7 +332,7 @@ static inline void credit_chain(void *context, uint32_t row, struct chain_refere
 
 struct chain_search {
 	const struct trace *traces;
-	struct chain_list **lists; /* by row; NULL for those that are not wanted */
+	struct chain_list **lists; /* by row; null for those that are not wanted */
 };
 
 static inline void keep_chain(void *context, uint32_t row, struct chain_reference chain)

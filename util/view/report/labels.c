@@ -64,7 +64,7 @@ static const char *binary_name(struct labels *labels, uint32_t binary)
 
 static const char *function_name(struct labels *labels, const struct spot *spot)
 {
-	return spot->function == NO_INDEX ? NULL : names_function_name(labels->names, spot->function);
+	return spot->function == NO_INDEX ? nullptr : names_function_name(labels->names, spot->function);
 }
 
 static bool is_inlined(const struct labels *labels, const struct spot *spot)
@@ -76,7 +76,7 @@ static bool is_inlined(const struct labels *labels, const struct spot *spot)
 static struct symbol holder(struct labels *labels, const struct spot *spot)
 {
 	uint32_t function = names_symbol(labels->names, spot->frame);
-	return function == NO_INDEX ? (struct symbol){ 0 } : names_function(labels->names, function)->symbol;
+	return function == NO_INDEX ? (struct symbol){} : names_function(labels->names, function)->symbol;
 }
 
 static uint64_t offset_in_symbol(struct labels *labels, const struct spot *spot)
@@ -187,7 +187,7 @@ void labels_write_key(struct labels *labels, uint32_t row, enum field key, struc
 		break;
 	case FIELD_DSO:
 		outbuf_string(out, binary_name(labels, spot->binary));
-		write_optional(out, spot->binary == NO_INDEX ? NULL : labels->namesakes.binaries[spot->binary]);
+		write_optional(out, spot->binary == NO_INDEX ? nullptr : labels->namesakes.binaries[spot->binary]);
 		break;
 	case FIELD_SRCLINE:
 		write_line(labels, spot, out);
@@ -264,7 +264,7 @@ static const char *line_text(struct labels *labels, const struct spot *spot, str
 	return arena_strdup(arena, outbuf_text(&labels->scratch));
 }
 
-/* What a row is ordered by. NULL, for no name, comes last. */
+/* What a row is ordered by. Null, for no name, comes last. */
 static const char *sorting_text(struct labels *labels, uint32_t row, enum field key, struct arena *arena)
 {
 	const struct row_context *context = histogram_context(labels->histogram, row);
@@ -277,7 +277,7 @@ static const char *sorting_text(struct labels *labels, uint32_t row, enum field 
 	case FIELD_PARENT:
 		return context->parent;
 	case FIELD_DSO:
-		return spot->binary == NO_INDEX ? NULL : binary_name(labels, spot->binary);
+		return spot->binary == NO_INDEX ? nullptr : binary_name(labels, spot->binary);
 	case FIELD_SRCLINE:
 		return line_text(labels, spot, arena);
 	case FIELD_SRCFILE:
@@ -302,8 +302,8 @@ static int compare_values(const void *first, const void *second)
 static void rank_values(struct labels *labels, enum field key)
 {
 	struct value_set *values = values_of(labels, key);
-	CLEANUP(arena_release) struct arena texts = { 0 };
-	VEC(struct named_value) named = { 0 };
+	CLEANUP(arena_release) struct arena texts = {};
+	VEC(struct named_value) named = {};
 	VEC_FOR_EACH (row, &values->rows)
 		VEC_PUSH(&named,
 			 { sorting_text(labels, *row, key, &texts), value_number(labels->histogram, *row, key) });

@@ -52,13 +52,13 @@ static const char *binary_suffix(const struct search *search, uint32_t binary, e
 	if (style == TAG_CONTENT && identity->fate == FILE_FINGERPRINTED)
 		return arena_printf(arena, " (%0*" PRIx32 ")", TAG_DIGITS,
 				    (uint32_t)(identity->fingerprint.content.high >> 32));
-	return style == TAG_NUMBER ? arena_printf(arena, " (#%zu)", position + 1) : NULL;
+	return style == TAG_NUMBER ? arena_printf(arena, " (#%zu)", position + 1) : nullptr;
 }
 
 static void tag_binaries(const struct search *search, const struct named *group, size_t count)
 {
 	for (enum tag_style style = 0;; style++) {
-		CLEANUP(string_pool_release) struct string_pool distinct = { 0 };
+		CLEANUP(string_pool_release) struct string_pool distinct = {};
 		for (size_t i = 0; i < count; i++) {
 			const char *suffix = binary_suffix(search, group[i].number, style, i);
 			search->namesakes->binaries[group[i].number] = suffix;
@@ -73,12 +73,12 @@ static void tag_binaries(const struct search *search, const struct named *group,
 static void tag_functions(const struct search *search, const struct named *group, size_t count)
 {
 	struct namesakes *namesakes = search->namesakes;
-	CLEANUP(u64_map_release) struct u64_map per_binary = { 0 };
+	CLEANUP(u64_map_release) struct u64_map per_binary = {};
 	for (size_t i = 0; i < count; i++)
 		++*u64_map_ensure(&per_binary, names_function(search->profile->names, group[i].number)->binary, 0);
 	for (size_t i = 0; i < count; i++) {
 		const struct function *function = names_function(search->profile->names, group[i].number);
-		const char *suffix = NULL;
+		const char *suffix = nullptr;
 		if (per_binary.entries.count > 1 && !search->binary_is_shown)
 			suffix = namesakes->binaries[function->binary];
 		if (*u64_map_ensure(&per_binary, function->binary, 0) > 1)
@@ -103,7 +103,7 @@ static int compare_named(const void *first, const void *second)
 /* Leaves only those whose name occurs twice, so that sorting them costs next to nothing. */
 static void keep_repeated(struct named_list *list)
 {
-	CLEANUP(u64_map_release) struct u64_map counts = { 0 };
+	CLEANUP(u64_map_release) struct u64_map counts = {};
 	CLEANUP(freep) uint64_t *hashes = xcalloc(list->count + 1, sizeof(*hashes));
 	for (size_t i = 0; i < list->count; i++) {
 		hashes[i] = hash_bytes(list->items[i].name, strlen(list->items[i].name));
@@ -138,8 +138,8 @@ void namesakes_find(struct namesakes *namesakes, const struct histogram *histogr
 	const char *(*name_of)(struct names *, uint32_t) = by_path ? names_binary_path : names_binary_name;
 	CLEANUP(freep) bool *met_binary = xcalloc((size_t)catalog_count(replay_catalog(profile->replay)) + 1, 1);
 	CLEANUP(freep) bool *met_function = xcalloc((size_t)names_function_count(names) + 1, 1);
-	struct named_list binaries = { 0 };
-	struct named_list functions = { 0 };
+	struct named_list binaries = {};
+	struct named_list functions = {};
 	for (uint32_t row = 0; row < histogram->rows.count; row++) {
 		const struct spot *spot = histogram_spot(histogram, row);
 		if (spot->binary != NO_INDEX && !met_binary[spot->binary]) {

@@ -3,7 +3,7 @@
 
 #include "view/histogram.h"
 
-/* Suffixes such as " (1a2b3c4d)", or NULL, by number. */
+/* Suffixes such as " (1a2b3c4d)", or null, by number. */
 struct namesakes {
 	const char **binaries, **functions;
 	struct arena arena;

@@ -17,12 +17,12 @@ static struct error *compile(regex_t *expression, const char *pattern, const reg
 		return error_new(ERROR_USAGE, "'%s' is not a regular expression: %s", pattern, message);
 	}
 	*ret = expression;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *parse_widths(struct report *report)
 {
-	CLEANUP(string_list_release) struct string_list words = { 0 };
+	CLEANUP(string_list_release) struct string_list words = {};
 	string_list_split(&words, report->options.widths ? report->options.widths : "");
 	VEC_FOR_EACH (word, &words) {
 		uint64_t *width = VEC_ADD(&report->fixed_widths);
@@ -30,7 +30,7 @@ static struct error *parse_widths(struct report *report)
 			return error_new(ERROR_USAGE, "option -w: '%s' is not a width of up to %d", *word,
 					 MAX_COLUMN_WIDTH);
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* Checks the options, and asks for no more of the recording than they need. */
@@ -58,7 +58,7 @@ static struct error *plan_loading(struct report *report)
 				  !field_list_has(keys, FIELD_TGID);
 	profile->by_cpu = field_list_has(keys, FIELD_CPU);
 	profile->by_cgroup = field_list_has(keys, FIELD_CGROUP);
-	return NULL;
+	return nullptr;
 }
 
 static struct error *settle_defaults(struct report *report)
@@ -82,7 +82,7 @@ static struct error *settle_defaults(struct report *report)
 	histogram->hide_unresolved = options->hide_unresolved;
 	histogram->relative = options->relative;
 	histogram->only_with_parent = options->exclude_other;
-	return NULL;
+	return nullptr;
 }
 
 static void choose_tables(struct report *report)
@@ -121,7 +121,7 @@ struct error *report_load(const struct report_options *options, struct report **
 	TRY(settle_defaults(report));
 	choose_tables(report);
 	*ret = TAKE(report);
-	return NULL;
+	return nullptr;
 }
 
 void report_free(struct report *report)
@@ -149,7 +149,7 @@ void report_print_caveats(const struct report *report)
 		log_warning("no sample of '%s' passes the filters", replay_recording(report->profile->replay)->name);
 	else if (!report->tables.count)
 		log_error("The %s data has no samples!", replay_recording(report->profile->replay)->name);
-	CLEANUP(string_list_release) struct string_list caveats = { 0 };
+	CLEANUP(string_list_release) struct string_list caveats = {};
 	caveats_of_profile(report->profile, &caveats);
 	caveats_print(&caveats);
 }

@@ -135,8 +135,8 @@ const char *report_sole_value(const struct report *report, enum field key)
 	const struct string_list *list = key == FIELD_COMM   ? &filter->comms :
 					 key == FIELD_DSO    ? &filter->dsos :
 					 key == FIELD_SYMBOL ? &filter->symbols :
-							       NULL;
-	return list && list->count == 1 ? list->items[0] : NULL;
+							       nullptr;
+	return list && list->count == 1 ? list->items[0] : nullptr;
 }
 
 /* A filter picks samples, so their callers and any namesakes still need the column. */
@@ -236,7 +236,8 @@ struct report_table *report_table_new(const struct report *report, struct event_
 		return table;
 	/* A hierarchy's upper levels have no symbols to filter. */
 	bool is_whole = options.keys.count == report->layout.keys.count;
-	report_table_select(table, &(struct row_filter){ NO_INDEX, is_whole ? report->options.symbol_filter : NULL });
+	report_table_select(table,
+			    &(struct row_filter){ NO_INDEX, is_whole ? report->options.symbol_filter : nullptr });
 	return table;
 }
 
@@ -252,7 +253,7 @@ void report_table_free(struct report_table *table)
 
 struct profile_total report_table_total(const struct report_table *table)
 {
-	struct profile_total total = { 0 };
+	struct profile_total total = {};
 	for (uint32_t member = 0; member < table->histogram->events.count; member++) {
 		total.samples += table->histogram->totals[member].samples;
 		total.period += table->histogram->totals[member].period;

@@ -7,11 +7,11 @@
 
 static const double default_threshold = 0.5;
 
-static const char *const styles[] = { "graph", "flat", "fractal", "folded", "none", NULL };
-static const char *const orders[] = { "caller", "callee", NULL };
-static const char *const keys[] = { "function", "address", "srcline", NULL };
-static const char *const values[] = { "percent", "period", "count", NULL };
-static const char *const percentages[] = { "absolute", "relative", NULL };
+static const char *const styles[] = { "graph", "flat", "fractal", "folded", "none", nullptr };
+static const char *const orders[] = { "caller", "callee", nullptr };
+static const char *const keys[] = { "function", "address", "srcline", nullptr };
+static const char *const values[] = { "percent", "period", "count", nullptr };
+static const char *const percentages[] = { "absolute", "relative", nullptr };
 
 void report_options_init(struct report_options *options)
 {
@@ -32,12 +32,12 @@ static struct error *parse_percent(const char *text, double *ret)
 	if (end == text || (*end && !text_equal(end, "%")) || !isfinite(value) || value < 0)
 		return error_new(ERROR_USAGE, "'%s' is not a percentage", text);
 	*ret = value;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *parse_print_limit(const char *text, uint64_t *ret)
 {
-	return parse_u64(text, ret) ? NULL : error_new(ERROR_USAGE, "'%s' is not a number of entries", text);
+	return parse_u64(text, ret) ? nullptr : error_new(ERROR_USAGE, "'%s' is not a number of entries", text);
 }
 
 /* As in perf, a word stands for the first choice that it begins. Returns -1 for none. */
@@ -69,7 +69,7 @@ struct error *report_parse_call_graph(void *target, const char *argument, bool n
 	struct graph_options *graph = &((struct report_options *)target)->graph;
 	if (negated || graph->style == GRAPH_NONE)
 		graph->style = negated ? GRAPH_NONE : GRAPH_ABSOLUTE;
-	CLEANUP(string_list_release) struct string_list words = { 0 };
+	CLEANUP(string_list_release) struct string_list words = {};
 	string_list_split(&words, argument ? argument : "");
 	bool has_threshold = false;
 	VEC_FOR_EACH (word, &words) {
@@ -87,23 +87,23 @@ struct error *report_parse_call_graph(void *target, const char *argument, bool n
 				    parse_percent(*word, &graph->threshold));
 		has_threshold = true;
 	}
-	return NULL;
+	return nullptr;
 }
 
-struct error *report_parse_percent_limit(void *target, const char *argument, UNUSED bool negated)
+struct error *report_parse_percent_limit(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	struct report_options *options = target;
 	TRY(parse_percent(argument, &options->percent_limit));
 	options->graph.threshold = options->percent_limit;
-	return NULL;
+	return nullptr;
 }
 
-struct error *report_parse_percentage(void *target, const char *argument, UNUSED bool negated)
+struct error *report_parse_percentage(void *target, const char *argument, [[maybe_unused]] bool negated)
 {
 	int choice;
 	TRY(cli_choose(argument, percentages, &choice));
 	((struct report_options *)target)->relative = choice;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *configure_graph(struct graph_options *graph, const struct config *config)
@@ -118,15 +118,15 @@ static struct error *configure_graph(struct graph_options *graph, const struct c
 	graph->order = order;
 	graph->key = key;
 
-	const char *threshold = NULL;
-	const char *limit = NULL;
+	const char *threshold = nullptr;
+	const char *limit = nullptr;
 	config_get_string(config, "call-graph.threshold", &threshold);
 	config_get_string(config, "call-graph.print-limit", &limit);
 	if (threshold)
 		TRY(config_blame(config, "call-graph.threshold", parse_percent(threshold, &graph->threshold)));
 	if (limit)
 		TRY(config_blame(config, "call-graph.print-limit", parse_print_limit(limit, &graph->print_limit)));
-	return NULL;
+	return nullptr;
 }
 
 struct error *report_options_configure(struct report_options *options, const struct config *config)
@@ -138,12 +138,12 @@ struct error *report_options_configure(struct report_options *options, const str
 	TRY(config_get_choice(config, "hist.percentage", percentages, &relative));
 	options->relative = relative;
 
-	const char *limit = NULL;
+	const char *limit = nullptr;
 	config_get_string(config, "report.percent-limit", &limit);
 	if (limit)
 		TRY(config_blame(config, "report.percent-limit", report_parse_percent_limit(options, limit, false)));
 	config_get_string(config, "report.sort_order", &options->layout.default_sort);
 	TRY(config_blame(config, "report.sort_order",
-			 report_layout_init(&(struct report_layout){ 0 }, &options->layout, false)));
+			 report_layout_init(&(struct report_layout){}, &options->layout, false)));
 	return configure_graph(&options->graph, config);
 }

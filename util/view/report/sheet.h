@@ -13,7 +13,7 @@ struct sheet_column {
 
 struct sheet {
 	struct outbuf *out;
-	const char *separator; /* NULL for two spaces */
+	const char *separator; /* Null for two spaces */
 	VEC(struct sheet_column) columns;
 	struct outbuf cell; /* for the caller to fill */
 };

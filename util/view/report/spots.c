@@ -35,7 +35,7 @@ static struct spot coarsen(const struct spot *fine, unsigned detail)
 		detail |= DETAIL_OFFSET;
 	return (struct spot){
 		.offset = detail & DETAIL_OFFSET ? fine->offset : 0,
-		.file = detail & (DETAIL_FILE | DETAIL_LINE) ? fine->file : NULL,
+		.file = detail & (DETAIL_FILE | DETAIL_LINE) ? fine->file : nullptr,
 		.binary = detail & (DETAIL_BINARY | DETAIL_FUNCTION) ? fine->binary : NO_INDEX,
 		.function = detail & DETAIL_FUNCTION ? fine->function : NO_INDEX,
 		.host = detail & DETAIL_HOST ? fine->host : NO_INDEX,

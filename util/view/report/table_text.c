@@ -77,7 +77,7 @@ void report_print(struct report *report, struct console *console)
 	}
 	VEC_FOR_EACH (events, &report->tables) {
 		CLEANUP(report_table_freep)
-		struct report_table *table = report_table_new(report, *events, &(struct table_scope){ 0 });
+		struct report_table *table = report_table_new(report, *events, &(struct table_scope){});
 		if (!options->quiet)
 			write_title(table, out);
 		if (options->hierarchy && report->layout.keys.count)

@@ -35,7 +35,7 @@ static void sort_from_word(const struct sorter *sorter, struct worded *items, si
 
 void sort_by_words(uint32_t *items, size_t count, unsigned word_count, word_source *source, void *context)
 {
-	CLEANUP(freep) struct worded *worded = xreallocarray(NULL, count, sizeof(*worded));
+	CLEANUP(freep) struct worded *worded = xreallocarray(nullptr, count, sizeof(*worded));
 	for (size_t i = 0; i < count; i++)
 		worded[i].item = items[i];
 	sort_from_word(&(struct sorter){ word_count, source, context }, worded, count, 0);

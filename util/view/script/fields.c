@@ -13,37 +13,37 @@ static const struct field {
 	uint64_t needs; /* of the attr's sample_type */
 	const char *record_option;
 } all_fields[] = {
-	{ "comm", SCRIPT_COMM, 0, NULL },
-	{ "pid", SCRIPT_PID, PERF_SAMPLE_TID, NULL },
-	{ "tid", SCRIPT_TID, PERF_SAMPLE_TID, NULL },
+	{ "comm", SCRIPT_COMM, 0, nullptr },
+	{ "pid", SCRIPT_PID, PERF_SAMPLE_TID, nullptr },
+	{ "tid", SCRIPT_TID, PERF_SAMPLE_TID, nullptr },
 	{ "cpu", SCRIPT_CPU, PERF_SAMPLE_CPU, "--sample-cpu" },
-	{ "misc", SCRIPT_MISC, 0, NULL },
+	{ "misc", SCRIPT_MISC, 0, nullptr },
 	{ "time", SCRIPT_TIME, PERF_SAMPLE_TIME, "-T" },
-	{ "period", SCRIPT_PERIOD, 0, NULL },
-	{ "event", SCRIPT_EVENT, 0, NULL },
+	{ "period", SCRIPT_PERIOD, 0, nullptr },
+	{ "event", SCRIPT_EVENT, 0, nullptr },
 	{ "addr", SCRIPT_ADDR, PERF_SAMPLE_ADDR, "-d" },
-	{ "ip", SCRIPT_IP, PERF_SAMPLE_IP, NULL },
-	{ "sym", SCRIPT_SYM, 0, NULL },
-	{ "symoff", SCRIPT_SYMOFF, 0, NULL },
-	{ "dso", SCRIPT_DSO, 0, NULL },
-	{ "dsoff", SCRIPT_DSOFF, 0, NULL },
-	{ "srcline", SCRIPT_SRCLINE, 0, NULL },
+	{ "ip", SCRIPT_IP, PERF_SAMPLE_IP, nullptr },
+	{ "sym", SCRIPT_SYM, 0, nullptr },
+	{ "symoff", SCRIPT_SYMOFF, 0, nullptr },
+	{ "dso", SCRIPT_DSO, 0, nullptr },
+	{ "dsoff", SCRIPT_DSOFF, 0, nullptr },
+	{ "srcline", SCRIPT_SRCLINE, 0, nullptr },
 	{ "brstack", SCRIPT_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstacksym", SCRIPT_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstackoff", SCRIPT_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "cgroup", SCRIPT_CGROUP, PERF_SAMPLE_CGROUP, "--all-cgroups" },
-	{ "trace", SCRIPT_TRACE, 0, NULL },
+	{ "trace", SCRIPT_TRACE, 0, nullptr },
 };
 
 static struct error *find_field(const char *name, unsigned *ret)
 {
-	const char *names[ARRAY_SIZE(all_fields) + 1] = { 0 };
+	const char *names[ARRAY_SIZE(all_fields) + 1] = {};
 	for (size_t i = 0; i < ARRAY_SIZE(all_fields); i++)
 		names[i] = all_fields[i].name;
 	int index;
 	TRY(cli_choose(name, names, &index));
 	*ret = all_fields[index].bit;
-	return NULL;
+	return nullptr;
 }
 
 static struct error *apply_list(struct script_choice *choice, const struct string_list *words)
@@ -52,33 +52,33 @@ static struct error *apply_list(struct script_choice *choice, const struct strin
 	if (!relative)
 		*choice = (struct script_choice){ .replaced = true };
 	VEC_FOR_EACH (word, words) {
-		if (relative != (strchr("+-", **word) != NULL))
+		if (relative != (strchr("+-", **word) != nullptr))
 			return error_new(ERROR_USAGE, "either every field has a + or - before it, or none");
 		unsigned field;
 		TRY(find_field(*word + relative, &field));
 		choice->added = **word == '-' ? choice->added & ~field : choice->added | field;
 		choice->removed = **word == '-' ? choice->removed | field : choice->removed & ~field;
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct error *script_fields_parse(struct script_fields *fields, const char *text)
 {
-	static const char *const types[] = { "hw", "sw", "trace", "cache", "raw", "break", NULL };
+	static const char *const types[] = { "hw", "sw", "trace", "cache", "raw", "break", nullptr };
 	int only_type = -1;
 	const char *colon = strchr(text, ':');
 	if (colon) {
 		CLEANUP(freep) char *type = xstrndup(text, (size_t)(colon - text));
 		TRY(cli_choose(type, types, &only_type));
 	}
-	CLEANUP(string_list_release) struct string_list words = { 0 };
+	CLEANUP(string_list_release) struct string_list words = {};
 	string_list_split(&words, colon ? colon + 1 : text);
 	if (!words.count && !colon)
 		return error_new(ERROR_USAGE, "no fields were given");
 	for (int type = 0; type < SCRIPT_EVENT_TYPES; type++)
 		if (only_type < 0 || type == only_type)
 			TRY(apply_list(&fields->by_type[type], &words));
-	return NULL;
+	return nullptr;
 }
 
 static unsigned chosen_fields(const struct script_choice *choice)
@@ -103,7 +103,7 @@ struct error *script_fields_of_event(const struct script_fields *fields, const s
 					 field->name, event->name, field->record_option ? "; record with " : "",
 					 field->record_option ? field->record_option : "");
 	}
-	return NULL;
+	return nullptr;
 }
 
 bool script_fields_include(const struct script_fields *fields, unsigned field)

@@ -128,7 +128,7 @@ void frame_text_set_address(struct frame_text *text, uint64_t address, char *cop
 	/* Names have been made safe, so the only tabs are those before addresses. */
 	const char *end = text->text + text->length;
 	for (char *line = text->text; line;
-	     line = text->has_inlines ? memchr(line, '\t', (size_t)(end - line)) : NULL) {
+	     line = text->has_inlines ? memchr(line, '\t', (size_t)(end - line)) : nullptr) {
 		line++;
 		memcpy(copy + (line - text->text), digits, sizeof(digits));
 		memcpy(line, digits, sizeof(digits));
@@ -146,7 +146,7 @@ struct frame_text frame_text_make(struct frame_style *style, uint32_t frame)
 	return (struct frame_text){ .text = arena_memdup(&style->arena, text->data,
 							 ALIGN_UP(text->size, FRAME_TEXT_UNIT)),
 				    .length = (uint32_t)text->size,
-				    .has_inlines = memchr(text->data + 1, '\t', text->size - 1) != NULL,
+				    .has_inlines = memchr(text->data + 1, '\t', text->size - 1) != nullptr,
 				    .ends_stack = ends_stack(style, frame) };
 }
 

@@ -167,15 +167,15 @@ struct error *printer_end_line(struct printer *printer)
 {
 	size_t fullness = MAX(printer->filling.text.size / BATCH_TEXT, printer->filling.frames.count / BATCH_FRAMES);
 	if (LIKELY(fullness <= printer->stretch))
-		return NULL;
+		return nullptr;
 	printer->stretch = fullness < MAX_STRETCH && names_are_loading(printer->names) ? fullness : 0;
 	if (printer->stretch)
-		return NULL;
+		return nullptr;
 	turn_batches(printer);
 	if (printer->out->failure)
 		return outbuf_flush(printer->out);
 	job_queue_add(printer->writer, write_batch, printer);
-	return NULL;
+	return nullptr;
 }
 
 struct error *printer_flush(struct printer *printer)

@@ -20,7 +20,7 @@ void printer_add_frames(struct printer *printer, struct frame_style *style, stru
 			const uint64_t *addresses);
 
 /* Call it after each line. An error is that of an earlier write. */
-MUST_CHECK struct error *printer_end_line(struct printer *printer);
+[[nodiscard]] struct error *printer_end_line(struct printer *printer);
 
 /* Writes everything so far. */
-MUST_CHECK struct error *printer_flush(struct printer *printer);
+[[nodiscard]] struct error *printer_flush(struct printer *printer);

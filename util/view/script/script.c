@@ -13,7 +13,7 @@ struct layout {
 	unsigned fields;
 	const char *label; /* its name, padded */
 	struct frame_style *frames; /* shared by events that print frames alike */
-	VEC(const char *) task_texts; /* the comm, pid and tid columns; NULL until needed */
+	VEC(const char *) task_texts; /* the comm, pid and tid columns; null until needed */
 };
 
 struct script {
@@ -76,7 +76,7 @@ static struct error *add_layouts(struct script *script)
 		label_width = MAX(label_width, strlen(event->name));
 	while (script->layouts.count < events->count) {
 		const struct event *event = &events->items[script->layouts.count];
-		CLEANUP(outbuf_release) struct outbuf label = { 0 };
+		CLEANUP(outbuf_release) struct outbuf label = {};
 		print_column(&label, event->name, label_width);
 		struct layout layout = { .label = arena_printf(&script->arena, "%s: ", outbuf_text(&label)) };
 		TRY(script_fields_of_event(&script->options->fields, event, &layout.fields));
@@ -85,7 +85,7 @@ static struct error *add_layouts(struct script *script)
 		layout.frames = frame_style_for(script, layout.fields, stacks);
 		VEC_PUSH(&script->layouts, layout);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void print_task(struct outbuf *out, const struct layout *layout, const struct task *task)
@@ -103,9 +103,9 @@ static void print_task(struct outbuf *out, const struct layout *layout, const st
 static const char *task_text(struct script *script, struct layout *layout, uint32_t task)
 {
 	while (layout->task_texts.count <= task)
-		VEC_PUSH(&layout->task_texts, NULL);
+		VEC_PUSH(&layout->task_texts, nullptr);
 	if (!layout->task_texts.items[task]) {
-		CLEANUP(outbuf_release) struct outbuf text = { 0 };
+		CLEANUP(outbuf_release) struct outbuf text = {};
 		print_task(&text, layout, replay_task(script->replay, task));
 		layout->task_texts.items[task] = arena_strdup(&script->arena, outbuf_text(&text));
 	}
@@ -192,10 +192,10 @@ static struct error *print_sample(void *context, const struct replay_sample *sam
 	struct layout *layout = &script->layouts.items[sample->event];
 	if (!layout->fields || !filter_accepts_moment(script->filter, &sample->fields) ||
 	    !filter_accepts_task(script->filter, sample->task))
-		return NULL;
+		return nullptr;
 	uint32_t leaf = replay_leaf(script->replay, sample);
 	if (!filter_accepts_frame(script->filter, leaf))
-		return NULL;
+		return nullptr;
 	if (layout->fields & SCRIPT_IP && layout->fields & (SCRIPT_SYM | SCRIPT_SRCLINE))
 		sample_shares_add(&script->shares, leaf, 1);
 
@@ -269,7 +269,7 @@ static struct error *print_record(void *context, const struct record *record)
 		return recording->seekable ? printer_end_line(script->printer) : printer_flush(script->printer);
 	}
 	if (!is_shown(script->options, record->type))
-		return NULL;
+		return nullptr;
 	if (record->event >= script->layouts.count)
 		TRY(add_layouts(script));
 
@@ -279,7 +279,7 @@ static struct error *print_record(void *context, const struct record *record)
 	bool in_kernel = record_cpumode(record) == PERF_RECORD_MISC_KERNEL && !trailer.time;
 	if ((trailer.time && !filter_accepts_moment(script->filter, &trailer)) ||
 	    (!in_kernel && !filter_accepts_task(script->filter, subject)))
-		return NULL;
+		return nullptr;
 
 	/* Tracking records come from the dummy event, but read best in the columns of the samples around them. */
 	struct layout *layout =
@@ -315,5 +315,5 @@ struct error *script_print(const struct script_options *options, struct outbuf *
 	struct error *err = replay_run(script.replay, &(struct replay_handler){ print_sample, print_record, &script });
 	TRY(error_first(err, printer_flush(script.printer)));
 	caveats_collect(script.replay, script.names, &script.shares, caveats_ret);
-	return NULL;
+	return nullptr;
 }
