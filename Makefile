@@ -24,8 +24,9 @@ ZERO_PADDING := $(if $(IS_CLANG),,-fzero-init-padding-bits=all)
 COMPILE = $(COMPILER) $(LANGUAGE_FLAGS) $(ZERO_PADDING) $(WARNINGS) $(SANITIZER_FLAGS) -pthread -MMD -MP \
 	$(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER_FLAGS) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--build-id,--as-needed
-# libiberty, and libdeflate in older distributions, are unknown to pkg-config.
-LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldeflate -liberty -lm
+# libiberty, and libdeflate in older distributions, are unknown to pkg-config. The system's folder comes first, since a
+# GCC may bring a libiberty of its own, whose enums differ from those in the system's header.
+LIBRARIES := $(shell $(PKG_CONFIG) --keep-system-libs --libs $(PACKAGES)) -ldeflate -liberty -lm
 
 UTIL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard util/*/*.c util/*/*/*.c)))
 BUILTIN_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard builtin/*.c)))

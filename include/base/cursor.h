@@ -38,7 +38,7 @@ static inline struct cursor cursor_over(const void *bytes, size_t size)
 
 static inline size_t cursor_left(const struct cursor *cursor)
 {
-	return (size_t)(cursor->end - cursor->pos);
+	return (uintptr_t)cursor->end - (uintptr_t)cursor->pos;
 }
 
 /* Steps over `size` bytes and returns their start. */

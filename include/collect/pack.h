@@ -11,4 +11,4 @@ struct pack_options {
 };
 
 /* Caches what it can find, warns of what it cannot, and fails rather than write an empty archive. */
-[[nodiscard]] struct error *archive_pack(const struct pack_options *options);
+[[nodiscard]] struct error *archive_pack(const struct pack_options *given);

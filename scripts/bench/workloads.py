@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
 
+BUILD_ID = "-Wl,--build-id"  # not every GCC asks for one itself
 LAYERS = 20
 FUNCTIONS_PER_LAYER = 145
 CALL_PATHS = 6000
@@ -21,7 +22,7 @@ static void *work(void *seconds)
 		unsigned path = (seed >> 8) %% %(paths)d;
 		entries[path %% %(width)d](path * 2654435761u);
 	}
-	return NULL;
+	return nullptr;
 }
 
 int main(int argc, char **argv)
@@ -29,9 +30,9 @@ int main(int argc, char **argv)
 	double seconds = atof(argv[1]);
 	pthread_t threads[4];
 	for (int i = 0; i < 4; i++)
-		pthread_create(&threads[i], NULL, work, &seconds);
+		pthread_create(&threads[i], nullptr, work, &seconds);
 	for (int i = 0; i < 4; i++)
-		pthread_join(threads[i], NULL);
+		pthread_join(threads[i], nullptr);
 }
 """
 
@@ -76,8 +77,8 @@ int main(int argc, char **argv)
 	int self = open(argv[0], O_RDONLY);
 	for (long i = atol(argv[2]); i > 0; i--) {
 		pthread_t thread;
-		if (argv[1][0] == 't' && !pthread_create(&thread, NULL, work, NULL))
-			pthread_join(thread, NULL);
+		if (argv[1][0] == 't' && !pthread_create(&thread, nullptr, work, nullptr))
+			pthread_join(thread, nullptr);
 		else /* munmap leaves no record, so to a reader all of these stay */
 			munmap(mmap((char *)(1L << 40) + i * 8192, 4096, PROT_EXEC, MAP_PRIVATE, self, 0), 4096);
 	}
@@ -97,7 +98,7 @@ template <int N> struct Key {
 	long value;
 	bool operator<(const Key &other) const { return value < other.value; }
 };
-template <int N> __attribute__((noinline)) long run(long seed)
+template <int N> [[gnu::noinline]] long run(long seed)
 {
 	std::map<Key<N>, std::string> names;
 	std::vector<Key<N>> keys;
@@ -126,7 +127,7 @@ def deep_source() -> str:
             else:
                 left, right = (f"f{layer + 1}_{choose.randrange(FUNCTIONS_PER_LAYER)}" for _ in range(2))
                 body = f'if (path >> {layer} & 1) {left}(path); else {right}(path); __asm__ volatile("");'
-            lines.append(f"__attribute__((noinline)) void f{layer}_{index}(unsigned path) {{ {body} }}")
+            lines.append(f"[[gnu::noinline]] void f{layer}_{index}(unsigned path) {{ {body} }}")
     entries = ", ".join(f"f0_{index}" for index in range(FUNCTIONS_PER_LAYER))
     lines.append(f"static void (*const entries[])(unsigned) = {{ {entries} }};")
     return "\n".join(lines) + DEEP_MAIN % {"paths": CALL_PATHS, "width": FUNCTIONS_PER_LAYER}
@@ -136,7 +137,7 @@ def deep_command(folder: Path, scale: float) -> list[str]:
     program = folder / "deep"
     if not program.exists():
         (folder / "deep.c").write_text(deep_source())
-        subprocess.run(["gcc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "deep.c", "-o", "deep"],
+        subprocess.run(["gcc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", BUILD_ID, "deep.c", "-o", "deep"],
                        cwd=folder, check=True)
     return [str(program), str(24 * scale)]
 
@@ -145,7 +146,7 @@ def build_command(folder: Path, scale: float) -> list[str]:
     source = folder / "regex.cc"
     source.write_text(REGEX_SOURCE)
     loop = f"while $0 -O2 -pipe -c {shlex.quote(str(source))} -o /dev/null; do :; done"
-    compilers = (f"timeout {25 * scale} sh -c {shlex.quote(loop)} {name} &" for name in ("g++", "clang++"))
+    compilers = (f"timeout {25 * scale} sh -c {shlex.quote(loop)} {name} &" for name in ("g++", "clang++-22"))
     return ["sh", "-c", " ".join(compilers) + " wait"]
 
 
@@ -172,7 +173,7 @@ def big_command(folder: Path, scale: float) -> list[str]:
         (folder / "big.cc").write_text(
             f"#include <cstdlib>\n#include <ctime>\n{declarations}int main(int, char **argv) {{\n"
             f"for (long i = 0; clock() < atof(argv[1]) * CLOCKS_PER_SEC; i++) {{ {calls} }} }}\n")
-        subprocess.run(["g++", "-O1", "-g", "-fno-omit-frame-pointer", "big.cc", "-o", "big",
+        subprocess.run(["g++", "-O1", "-g", "-fno-omit-frame-pointer", BUILD_ID, "big.cc", "-o", "big",
                         *(f"{unit}.o" for unit in units)], cwd=folder, check=True)
         for unit in units:
             (folder / f"{unit}.o").unlink()
@@ -194,8 +195,8 @@ def gdb_command(folder: Path, scale: float) -> list[str]:
 
 def crowd_command(folder: Path, kind: str, count: float) -> list[str]:
     (folder / "crowd.c").write_text(CROWD_SOURCE)
-    subprocess.run(["gcc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "crowd.c", "-o", "crowd"], cwd=folder,
-                   check=True)
+    subprocess.run(["gcc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", BUILD_ID, "crowd.c", "-o", "crowd"],
+                   cwd=folder, check=True)
     return [str(folder / "crowd"), kind, str(int(count))]
 
 

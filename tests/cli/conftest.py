@@ -7,7 +7,13 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IDPERF, Sandbox, find_perf, need, need_root
+from harness import IDPERF, Sandbox, find_perf, major_version, need, need_root
+
+
+def pytest_sessionstart() -> None:
+    for compiler in ("gcc", "g++"):
+        if major_version(compiler, "-dumpversion") < 16:
+            pytest.exit(f"the tests build their programs with GCC 16, and '{compiler}' is older", returncode=2)
 
 
 @pytest.fixture

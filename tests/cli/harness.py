@@ -37,9 +37,22 @@ def need(*programs: str) -> None:
             pytest.skip(f"needs {program}")
 
 
+@functools.cache
+def major_version(program: str, flag: str) -> int:
+    return int(subprocess.check_output([program, flag], text=True).lstrip("v").split(".")[0])
+
+
 def need_root() -> None:
     if os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+def flags_for_32_bits() -> tuple[str, ...]:
+    """Links with Debian's 32-bit runtime, which a GCC from elsewhere lacks. Skips the test without it."""
+    runtimes = sorted(Path("/usr/lib/gcc/x86_64-linux-gnu").glob("*/32/libgcc.a"))
+    if not runtimes:
+        pytest.skip("needs gcc-multilib")
+    return ("-m32", f"-B{runtimes[-1].parent}", "-B/usr/lib32")
 
 
 @functools.cache

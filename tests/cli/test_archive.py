@@ -20,7 +20,7 @@ JIT_SOURCE = r"""
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
-__attribute__((noinline)) void warm_up(void) { for (volatile int i = 0; i < 1000000; i++); }
+[[gnu::noinline]] void warm_up(void) { for (volatile int i = 0; i < 1000000; i++); }
 int main(void)
 {
     char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[64];

@@ -300,7 +300,7 @@ def test_a_containers_file_cannot_rename_the_hosts(box: Sandbox, perf: str, stri
 
 def test_dwz_files_are_found_and_cached(box: Sandbox, reference_perf: str) -> None:
     need("dwz")
-    (box / "app.c").write_text("static inline __attribute__((always_inline)) void ran_inline(void)\n"
+    (box / "app.c").write_text("[[gnu::always_inline]] static inline void ran_inline(void)\n"
                                '{ for (long i = 0; i < 100000000; i++) __asm__ volatile(""); }\n'
                                "int main(void) { ran_inline(); return 0; }\n")
     box.compile("app", box / "app.c")

@@ -62,8 +62,8 @@ def test_a_call_that_ends_its_function_names_that_function(box: Sandbox) -> None
     (box / "last.c").write_text("""
         #include <stdlib.h>
         void spin(long);
-        __attribute__((noinline, noreturn)) void finish(void) { spin(60); exit(0); }
-        __attribute__((noinline, constructor)) void caller(void) { finish(); }
+        [[gnu::noinline, noreturn]] void finish(void) { spin(60); exit(0); }
+        [[gnu::noinline, gnu::constructor]] void caller(void) { finish(); }
         void never_ran(void) { }""")
     box.spinner("app", "ran", "last.c", "-falign-functions=1", "-fno-toplevel-reorder", "-fno-reorder-functions")
     box.record("-g", "./app")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import WORKLOADS, Sandbox, need
+from harness import WORKLOADS, Sandbox, flags_for_32_bits, need
 from perfdata import USUAL_FIELDS, Event, Feature, Field, Recording
 from stepper import AARCH64, AARCH64_ROOT, I386, X86_64, Machine, Mapping, Snapshot, step_through
 
@@ -32,8 +32,8 @@ LAYOUTS: dict[str, tuple[Machine, str, tuple[str, ...]]] = {
     "lld-static": (X86_64, "clang", ("-fuse-ld=lld", "-static")),
     "mold": (X86_64, "gcc", ("-fuse-ld=mold",)),
     "mold-no-pie": (X86_64, "gcc", ("-fuse-ld=mold", "-no-pie", "-fno-pie")),
-    "i386": (I386, "gcc", ("-m32",)),
-    "i386-lld": (I386, "clang", ("-m32", "-fuse-ld=lld")),
+    "i386": (I386, "gcc", ()),
+    "i386-lld": (I386, "clang", ("-fuse-ld=lld",)),
     "aarch64": (AARCH64, "clang", ARM),
     "aarch64-static": (AARCH64, "clang", (*ARM, "-static")),
     "aarch64-signed": (AARCH64, "clang", (*ARM, "-mbranch-protection=standard")),
@@ -44,9 +44,9 @@ def build(box: Sandbox, layout: str, *more: str) -> Path:
     machine, compiler, flags = LAYOUTS[layout]
     need(*(f"ld.{flag.split('=')[1]}" for flag in flags if flag.startswith("-fuse-ld=")))
     if machine is AARCH64 and not (AARCH64_ROOT / "include").exists():
-        pytest.skip("needs libc6-dev-arm64-cross and libgcc-12-dev-arm64-cross")
-    if machine is I386 and not Path("/usr/lib32/crt1.o").exists():
-        pytest.skip("needs gcc-multilib")
+        pytest.skip("needs the arm64-cross packages of scripts/packages.txt")
+    if machine is I386:
+        more = (*flags_for_32_bits(), *more)
     return box.compile("frames", "frames.c", "-O2", "-fomit-frame-pointer", "-Wl,--build-id,-z,lazy", *flags, *more,
                        compiler=compiler)
 
@@ -108,8 +108,8 @@ def test_the_stack_is_the_true_one_at_every_instruction(box: Sandbox, layout: st
     machine = LAYOUTS[layout][0]
     found = mistakes(box, machine, build(box, layout))
     if machine is AARCH64:
-        # Before version 15 clang's CFI is wrong in prologues and epilogues, as glibc's is at each end of its resolver.
-        assert len(found) < 25 and len([mistake for mistake in found if mistake.leaf[1] not in OWN_FUNCTIONS]) <= 2
+        # glibc's CFI is wrong at each end of its resolver.
+        assert len(found) <= 2 and not [mistake for mistake in found if mistake.leaf[1] in OWN_FUNCTIONS]
     else:
         assert found == []
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Sandbox, find_perf, need, need_root
+from harness import WORKLOADS, Sandbox, find_perf, flags_for_32_bits, major_version, need, need_root
 from perfdata import CONTEXT_USER, KERNEL, Event, Field, Recording
 from probing import LIBC, PID, functions, installed_debug_file, names, sections
 
-LIBSTDCXX = LIBC.with_name("libstdc++.so.6")
+CXX_LIBRARY = next(LIBC.parent.glob("libapt-pkg.so.*.*.*"), None)
 
 
 def function_offsets(box: Sandbox, binary: Path, symbols: Path, *flags: str) -> dict[int, set[str]]:
@@ -33,12 +33,12 @@ def test_libc_has_perfs_choice_of_aliases_and_versions(box: Sandbox, reference_p
 
 
 def test_dynamic_cxx_symbols_are_perfs(box: Sandbox, reference_perf: str) -> None:
-    if not LIBSTDCXX.exists():
-        pytest.skip("needs libstdc++ on x86-64")
-    offsets = list(function_offsets(box, LIBSTDCXX, LIBSTDCXX, "-D"))
-    found = names(box, LIBSTDCXX, offsets)
-    assert found == names(box, LIBSTDCXX, offsets, tool=reference_perf)
-    assert "operator new(unsigned long)" in found
+    if not CXX_LIBRARY:
+        pytest.skip("needs apt's library on x86-64")
+    offsets = list(function_offsets(box, CXX_LIBRARY, CXX_LIBRARY, "-D"))
+    found = names(box, CXX_LIBRARY, offsets)
+    assert found == names(box, CXX_LIBRARY, offsets, tool=reference_perf)
+    assert "pkgInitConfig(Configuration&)" in found
 
 
 @pytest.mark.parametrize("scheme", [[], ["-Csymbol-mangling-version=v0"]])
@@ -67,10 +67,8 @@ def called_stubs(box: Sandbox, binary: Path, objdump: str = "objdump") -> list[i
 ])
 def test_plt_stubs(box: Sandbox, linker: str, flags: str) -> None:
     need(f"ld.{linker}")
-    binary = box / "app"
-    if box.run("gcc", WORKLOADS / "stubs.c", f"-fuse-ld={linker}", "-Wl,--build-id", *flags.split(), "-o", binary,
-               status=None).status:
-        pytest.skip(f"cannot link with {linker} {flags}")
+    more = flags_for_32_bits() if flags == "-m32" else flags.split()
+    binary = box.compile("app", "stubs.c", "-O0", f"-fuse-ld={linker}", *more)
     expected = ["picked@plt"] if flags == "-static" else ["puts@plt", "picked@plt", "rand@plt", "system@plt"]
     for distance in (0, 7):
         assert names(box, binary, [offset + distance for offset in called_stubs(box, binary)]) == expected
@@ -138,13 +136,15 @@ def test_kernel_names_are_perfs(box: Sandbox, reference_perf: str) -> None:
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(box: Sandbox, flag: str) -> None:
     need("node")
+    if major_version("node", "--version") < 26:
+        pytest.skip("needs Node.js 26")
     box.record("-k", "1", "node", flag, WORKLOADS / "hot.js", tool=find_perf(reference=False))
     pid = box.idperf("script", "-F", "pid").stdout.split()[-1]
     try:
         lines = box.idperf("script", "-F", "ip,sym,srcline").stdout
     finally:
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    hot = re.findall(r"\*hot .*hot.js:2.*\n(?:  (\S+))?", lines)
+    hot = re.findall(r"[*+]hot .*hot.js:2.*\n(?:  (\S+))?", lines)
     assert len(hot) > 200
     if flag == "--perf-prof":
         assert hot.count("hot.js:4") + hot.count("hot.js:5") > len(hot) * 0.9

@@ -25,7 +25,7 @@ static void put(const char *name, const char *text)
 	CLEANUP(freep) char *path = xasprintf("%s/%s", folder, name);
 	CLEANUP(freep) char *parent = xstrdup(path);
 	assert_ok(make_directories(dirname(parent), S_IRWXU));
-	FILE *file = fopen(path, "w");
+	FILE *file = alloc_checked(fopen(path, "w"));
 	fprintf(file, "%s\n", text);
 	fclose(file);
 }

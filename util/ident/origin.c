@@ -140,7 +140,7 @@ static int64_t offset_now(int32_t clock_id)
 
 static int64_t clock_slack(void)
 {
-	return CLOCK_SLACK_NS + clock_now(CLOCK_BOOTTIME) / DRIFT_DIVISOR;
+	return CLOCK_SLACK_NS + (int64_t)clock_now(CLOCK_BOOTTIME) / DRIFT_DIVISOR;
 }
 
 /* The offset grows by this, and by nothing else. */

@@ -65,7 +65,7 @@ struct kernel_bounds kernel_bounds_read(void)
 		return bounds;
 	CLEANUP(freep) char *line = nullptr;
 	for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-		line[strcspn(line, "\n")] = '\0';
+		*strchrnul(line, '\n') = '\0';
 		const char *name = strrchr(line, ' ');
 		if (!name++ || *name != '_')
 			continue;

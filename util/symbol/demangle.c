@@ -1,5 +1,6 @@
 #include "symbol/demangle.h"
 
+#include "cxx20.h"
 #include "iberty.h"
 
 #include "base/text.h"
@@ -68,14 +69,23 @@ static bool demangle_ocaml(const char *name, struct outbuf *out)
 	return true;
 }
 
+static bool demangle_cxx(const char *name, bool parameters, struct outbuf *out)
+{
+	size_t start = out->size;
+	if (iberty_cxx(name, parameters, out))
+		return true;
+	out->size = start;
+	return cxx20_demangle(name, parameters, out);
+}
+
 static bool demangle_cxx_short(const char *name, struct outbuf *out)
 {
-	return iberty_cxx(name, false, out);
+	return demangle_cxx(name, false, out);
 }
 
 static bool demangle_cxx_full(const char *name, struct outbuf *out)
 {
-	return iberty_cxx(name, true, out);
+	return demangle_cxx(name, true, out);
 }
 
 void demangle(const char *name, enum demangle_style style, struct outbuf *out)

@@ -29,6 +29,7 @@ static inline struct span span_of_text(const void *bytes, size_t size)
 {
 	static const char mark[] = "\xef\xbb\xbf";
 	const char *start = bytes ? bytes : "";
+	size = bytes ? size : 0;
 	bool marked = size >= strlen(mark) && memcmp(start, mark, strlen(mark)) == 0;
 	return (struct span){ start + (marked ? strlen(mark) : 0), start + size };
 }

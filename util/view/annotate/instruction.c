@@ -190,7 +190,7 @@ uint32_t instruction_describe(const struct instruction_context *context, const c
 	}
 	compose(&parts, outbuf_text(&name), relocation.name != nullptr, context->arena, line);
 
-	if (starts_with(mnemonic, "nop"))
+	if (starts_with(parts.before, "nop"))
 		line->brief_text = "nop";
 	if (!inside || line->kind != LINE_JUMP || parts.comment)
 		return NO_INDEX;
