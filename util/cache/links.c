@@ -15,11 +15,9 @@ static void read_links(int root, const char *location, const char *label_prefix,
 {
 	CLEANUP(directory_closep) DIR *directory = directory_open(root, location);
 	for (struct dirent *item; list->links.count < limit && (item = directory_next(directory));) {
-		char target[PATH_MAX];
-		ssize_t length = readlinkat(dirfd(directory), item->d_name, target, sizeof(target) - 1);
-		if (length <= 0)
+		char target[PATH_MAX] = {};
+		if (readlinkat(dirfd(directory), item->d_name, target, sizeof(target) - 1) <= 0)
 			continue;
-		target[length] = '\0';
 		struct entry_link link = { .name = join(&list->arena, location, "/", item->d_name),
 					   .label = join(&list->arena, label_prefix, "", item->d_name) };
 		const char *entry = layout_link_entry(link.name, target);

@@ -71,8 +71,8 @@ static uint64_t relocated_value(const struct elf_file *object, const GElf_Sym *s
 	return (home->placed ? home->header.sh_addr : 0) + symbol->st_value + addend;
 }
 
-static void apply(const struct elf_file *object, const struct relocation *relocation, const GElf_Sym *symbol,
-		  uint8_t *place, int size)
+[[gnu::nonnull]] static void apply(const struct elf_file *object, const struct relocation *relocation,
+				   const GElf_Sym *symbol, uint8_t *place, int size)
 {
 	struct cursor stored = { .pos = place, .end = place + size, .swap = object->swap };
 	uint64_t addend = relocation->has_addend ? relocation->addend : cursor_u32(&stored);
