@@ -9,11 +9,16 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-void counters_release(struct counters *counters)
+void counters_truncate(struct counters *counters, size_t count)
 {
 	/* Members first: a leader's going would make each of them a group of its own. */
-	while (counters->opened.count)
+	while (counters->opened.count > count)
 		close(counters->opened.items[--counters->opened.count].fd);
+}
+
+void counters_release(struct counters *counters)
+{
+	counters_truncate(counters, 0);
 	VEC_FOR_EACH (fd, &counters->cgroup_fds)
 		fd_closep(fd);
 	VEC_RELEASE(&counters->opened);

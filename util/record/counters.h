@@ -29,4 +29,7 @@ void counters_release(struct counters *counters);
 /* Opens every event for a thread, or for ANY_TASK. A thread that is gone is no failure. */
 [[nodiscard]] struct error *counters_attach(struct counters *counters, pid_t tid);
 
+/* Closes all but the first `count` that were opened, and with them the copies that new threads have inherited. */
+void counters_truncate(struct counters *counters, size_t count);
+
 void counters_switch(const struct counters *counters, bool on);

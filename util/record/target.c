@@ -11,6 +11,7 @@ enum {
 	MAX_ATTACH_PASSES = 32,
 	/* A thread shows in /proc a moment before its FORK is written. */
 	FORK_RECORD_WAIT_US = 2000,
+	MAX_OPENING_TRIES = 8,
 };
 
 void target_release(struct target *target)
@@ -132,14 +133,33 @@ static void note_inheritance(void *context, struct task_record fork)
 		u64_map_ensure(&attachment->since, (uint64_t)fork.tid, 0);
 }
 
+static uint64_t event_time(const struct attachment *attachment)
+{
+	return clock_now(attachment->counters->selections->items[0].attr.clockid);
+}
+
+/* A child that starts between the opening of two events inherits only one, so then they are all opened anew. */
+static struct error *open_counters(struct attachment *attachment, pid_t tid, uint64_t *since_ret)
+{
+	size_t opened_before = attachment->counters->opened.count;
+	for (int tries = 1;; tries++) {
+		uint64_t start = event_time(attachment);
+		TRY(counters_attach(attachment->counters, tid));
+		*since_ret = event_time(attachment);
+		if (tries == MAX_OPENING_TRIES || !tracker_has_just_forked(attachment->tracker, tid, start, *since_ret))
+			return nullptr;
+		counters_truncate(attachment->counters, opened_before);
+	}
+}
+
 static struct error *attach_thread(struct attachment *attachment, pid_t pid, pid_t tid)
 {
 	const struct target *target = attachment->target;
 	struct error *err = attachment->tracked_already ? nullptr : tracker_attach(attachment->tracker, tid);
+	uint64_t since = event_time(attachment);
 	if (!err && (id_list_has(&target->processes, pid) || id_list_has(&target->threads, tid)))
-		err = counters_attach(attachment->counters, tid);
-	u64_map_ensure(&attachment->since, (uint64_t)tid,
-		       clock_now(attachment->counters->selections->items[0].attr.clockid));
+		err = open_counters(attachment, tid, &since);
+	u64_map_ensure(&attachment->since, (uint64_t)tid, since);
 	if (!err || !target->by_user || err->kind != ERROR_UNSUPPORTED)
 		return err;
 	log_verbose("passing over thread %d: %s", tid, err->message);

@@ -287,6 +287,22 @@ void tracker_peek_forks(struct tracker *tracker, void (*visit)(void *context, st
 	}
 }
 
+bool tracker_has_just_forked(struct tracker *tracker, pid_t tid, uint64_t start, uint64_t end)
+{
+	size_t known = tracker->queue.count;
+	collect(tracker);
+	for (size_t i = known; i < tracker->queue.count; i++) {
+		const struct queued *queued = &tracker->queue.items[i];
+		struct record record = record_at(tracker->queue_bytes.data + queued->offset, queued->trailer.time);
+		if (record.type != RECORD_FORK)
+			continue;
+		struct task_record fork = record_task(&record);
+		if (fork.ptid == tid && fork.time >= start && fork.time < end)
+			return true;
+	}
+	return false;
+}
+
 static void deliver(struct tracker *tracker, struct queued *queued, struct capture *capture, const struct event *event)
 {
 	struct outbuf *bytes = &tracker->delivery;

@@ -33,6 +33,9 @@ void tracker_followed(const struct tracker *tracker, struct id_list *ret);
 /* Empties the rings, and shows `visit` each FORK that has not been delivered, by time. */
 void tracker_peek_forks(struct tracker *tracker, void (*visit)(void *context, struct task_record fork), void *context);
 
+/* Has `tid` started a task between these times, which are both after the last look at the rings? */
+bool tracker_has_just_forked(struct tracker *tracker, pid_t tid, uint64_t start, uint64_t end);
+
 /* Hands capture every record that was written before the call, by time. Returns whether there was any. */
 bool tracker_deliver(struct tracker *tracker, struct capture *capture, const struct event *first_event);
 
