@@ -171,9 +171,25 @@ struct error *counters_attach(struct counters *counters, pid_t tid)
 	return nullptr;
 }
 
-void counters_switch(const struct counters *counters, bool on)
+static void switch_leaders(const struct counters *counters, bool on)
 {
 	VEC_FOR_EACH (counter, &counters->opened)
 		if (counters->selections->items[counter->event].leader == counter->event)
 			ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void counters_switch(const struct counters *counters, bool on)
+{
+	enum { FORK_WAIT_US = 2000 };
+	switch_leaders(counters, on);
+	if (counters->opened.items[0].tid == ANY_TASK)
+		return;
+	/* A task that is being forked meanwhile keeps the old state, and can hand it on to many more. */
+	usleep(FORK_WAIT_US);
+	switch_leaders(counters, on);
+}
+
+void counters_stop(const struct counters *counters)
+{
+	switch_leaders(counters, false);
 }

@@ -32,4 +32,8 @@ void counters_release(struct counters *counters);
 /* Closes all but the first `count` that were opened, and with them the copies that new threads have inherited. */
 void counters_truncate(struct counters *counters, size_t count);
 
+/* Takes a few milliseconds for the events of tasks. */
 void counters_switch(const struct counters *counters, bool on);
+
+/* Switches them off at once, for the end of the recording. */
+void counters_stop(const struct counters *counters);

@@ -185,7 +185,7 @@ static struct error *pass_over_rings(struct drain *drain)
 static void stop(struct drain *drain)
 {
 	struct session *session = drain->session;
-	counters_switch(&session->counters, false);
+	counters_stop(&session->counters);
 	drain->switches_made = session->options->switch_times.count;
 	drain->polled.items[POLLED_TASK].fd = -1;
 	if (drain->deadline || workload_has_ended(&session->workload, false)) {

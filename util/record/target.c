@@ -9,6 +9,7 @@
 
 enum {
 	MAX_ATTACH_PASSES = 32,
+	QUIET_PASSES = 2, /* a listing in /proc can end early at a thread that exits meanwhile */
 	/* A thread shows in /proc a moment before its FORK is written. */
 	FORK_RECORD_WAIT_US = 2000,
 	MAX_OPENING_TRIES = 8,
@@ -173,11 +174,10 @@ static struct error *attach_thread(struct attachment *attachment, pid_t pid, pid
  */
 static struct error *attach_process(struct attachment *attachment, pid_t pid)
 {
-	bool found_more = true;
-	for (int pass = 0; pass < MAX_ATTACH_PASSES && found_more; pass++) {
+	for (int pass = 0, quiet = 0; pass < MAX_ATTACH_PASSES && quiet < QUIET_PASSES; pass++) {
 		CLEANUP(id_list_release) struct id_list threads = {};
 		system_threads(pid, &threads);
-		found_more = false;
+		quiet++;
 		bool forks_known = pass == 0;
 		VEC_FOR_EACH (tid, &threads) {
 			if (!forks_known && !u64_map_find(&attachment->since, (uint64_t)*tid)) {
@@ -187,7 +187,7 @@ static struct error *attach_process(struct attachment *attachment, pid_t pid)
 			}
 			if (!u64_map_find(&attachment->since, (uint64_t)*tid)) {
 				TRY(attach_thread(attachment, pid, *tid));
-				found_more = true;
+				quiet = 0;
 			}
 		}
 	}
