@@ -144,4 +144,9 @@ def test_inlined_calls_are_named_as_by_perf(box: Sandbox, reference_perf: str) -
     record_offsets(box, binary, [text.offset + at for at in text.sample(300)])
     scripts = (box.run(tool, "script", "-F", "ip,sym").stdout for tool in (IDPERF, reference_perf))
     ours_inlined, perfs_inlined = (re.findall(r"^\t +(\w+ .*) \(inlined\)$", script, re.M) for script in scripts)
-    assert len(ours_inlined) > 300 and ours_inlined == perfs_inlined
+    assert len(ours_inlined) == len(perfs_inlined) > 300
+    for mine, theirs in zip(ours_inlined, perfs_inlined):
+        address, name = mine.split(" ", 1)
+        # How much of a constrained function's name can be read depends on the age of each tool's libiberty.
+        is_constrained = " requires " in theirs and name in theirs or re.fullmatch(r"\w+ _Z\w+Q\w+", theirs)
+        assert mine == theirs or (is_constrained and theirs.startswith(address) and not name.startswith("_Z"))

@@ -144,7 +144,7 @@ def test_node(box: Sandbox, flag: str) -> None:
         lines = box.idperf("script", "-F", "ip,sym,srcline").stdout
     finally:
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    hot = re.findall(r"[*+]hot .*hot.js:2.*\n(?:  (\S+))?", lines)
+    hot = re.findall(r"JS:\S*hot .*hot.js:2.*\n(?:  (\S+))?", lines)
     assert len(hot) > 200
     if flag == "--perf-prof":
         assert hot.count("hot.js:4") + hot.count("hot.js:5") > len(hot) * 0.9
