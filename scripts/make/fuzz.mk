@@ -2,7 +2,7 @@
 FUZZ_SECONDS ?= 1200
 # Each name is a corpus. NAME:SOURCE shares a source file of tests/fuzz.
 FUZZ_PAIRS := recording:recording directory:directory notes:notes elf:elf pclntab:elf cfi:cfi kallsyms:kallsyms \
-	jitmap:jit jitdump:jit
+	jitmap:jit jitdump:jit demangle:demangle
 FUZZ_TARGETS := $(addprefix fuzz-,$(foreach pair,$(FUZZ_PAIRS),$(firstword $(subst :, ,$(pair)))))
 FUZZ_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
