@@ -88,4 +88,4 @@ def test_a_recording_that_shrinks_while_it_is_read_is_named(box: Sandbox, comman
     assert process.stdout and process.stdout.read(1)  # it now waits for room in the pipe
     os.truncate(box / "long.data", 0)
     message = process.communicate(timeout=TIMEOUT_SECONDS)[1].decode()
-    assert process.returncode == 1 and "long.data" in message and "shrank" in message
+    assert process.returncode == 1 and message.count("long.data") == message.count("shrank") == 1

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,6 +35,10 @@ static bool read_line(int fd, char *line, size_t size)
 /* Libraries map files too, so the kernel's list of mappings is the one place that knows every name. */
 static void report_lost_mapping([[maybe_unused]] int number, siginfo_t *info, [[maybe_unused]] void *context)
 {
+	/* Threads that read one file fault together: the first speaks and ends the process, and the rest wait. */
+	static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+	while (atomic_flag_test_and_set(&is_taken))
+		pause();
 	static char line[4096];
 	uintptr_t address = (uintptr_t)info->si_addr;
 	const char *name = nullptr;
