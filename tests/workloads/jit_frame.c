@@ -11,14 +11,14 @@
 
 enum { PAGE = 4096, CODE_LOAD = 0, UNWINDING_INFO = 4 };
 
-/* sub $24, %rsp; call *%rdi; add $24, %rsp; ret */
-static const uint8_t code[16] = { 0x48, 0x83, 0xec, 24, 0xff, 0xd7, 0x48, 0x83, 0xc4, 24, 0xc3 };
+/* sub $24, %rsp; call *%rdi; pause; add $24, %rsp; ret. Without a slow instruction, a run may get no sample here. */
+static const uint8_t code[16] = { 0x48, 0x83, 0xec, 24, 0xff, 0xd7, 0xf3, 0x90, 0x48, 0x83, 0xc4, 24, 0xc3 };
 
 // clang-format off
 /* As if it followed the code, whose start the FDE gives as a distance. */
 static const uint8_t eh_frame[] = {
 	20, 0, 0, 0,  0, 0, 0, 0,  1, 'z', 'R', 0,  1, 0x78, 16, 1,  0x1b, 0x0c, 7, 8,  0x90, 1, 0, 0,
-	20, 0, 0, 0,  28, 0, 0, 0,  0xd0, 0xff, 0xff, 0xff,  16, 0, 0, 0,  0, 0x44, 0x0e, 32,  0x46, 0x0e, 8, 0,
+	20, 0, 0, 0,  28, 0, 0, 0,  0xd0, 0xff, 0xff, 0xff,  16, 0, 0, 0,  0, 0x44, 0x0e, 32,  0x48, 0x0e, 8, 0,
 };
 // clang-format on
 
