@@ -1,5 +1,7 @@
 """buildid-cache: adding, listing, checking and removing, on a cache shared with perf."""
 
+import contextlib
+import fcntl
 import os
 import re
 import shutil
@@ -271,6 +273,30 @@ def test_pruning_beside_writers_leaves_a_sound_cache(box: Sandbox) -> None:
         box.idperf("buildid-cache", "--prune", "--max-size", "0")
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [(b"", 0)] * len(names)
     box.idperf("buildid-cache", "--verify")
+
+
+def test_links_written_while_a_prune_waits_go_with_their_entry(box: Sandbox) -> None:
+    add_programs(box, "app")
+    links = {path: path.readlink() for path in box.cache.rglob("*") if path.is_symlink()}
+    assert len(links) == 2
+    writer_lock = os.open(box.cache, os.O_RDONLY)
+    fcntl.flock(writer_lock, fcntl.LOCK_EX)
+    for link in links:
+        link.unlink()
+    prune = box.start(IDPERF, "buildid-cache", "--prune", "--max-size", "0")
+
+    def has_listed_the_links() -> bool:
+        """From then on it has the cache open twice: to search it, and later to wait for the lock."""
+        with contextlib.suppress(FileNotFoundError):
+            return [fd.readlink() for fd in Path(f"/proc/{prune.pid}/fd").iterdir()].count(box.cache) == 2
+        return False
+
+    wait_until(has_listed_the_links, "the prune has listed the links")
+    for link, target in links.items():
+        link.symlink_to(target)
+    os.close(writer_lock)
+    assert b"Removed 1 entry" in prune.communicate()[1]
+    assert not any(link.is_symlink() for link in links)
 
 
 def test_entries_behind_a_symbolic_link_are_not_taken_for_dangling(box: Sandbox) -> None:

@@ -122,11 +122,28 @@ static struct error *remove_with_parents(int root, const char *location, mode_t 
 	return nullptr;
 }
 
-/* A recorder may have pointed it at a new entry since it was read. */
-static bool still_leads_there(const char *directory, const struct entry_link *link)
+static struct error *remove_link(int root, const char *cache, const char *link, const struct cache_entry *entry)
 {
-	CLEANUP(freep) char *location = layout_read_link(directory, link->name);
-	return location && text_equal(location, link->location);
+	CLEANUP(freep) char *location = layout_read_link(cache, link);
+	return location && text_equal(location, entry->location) ? remove_with_parents(root, link, S_IFLNK) : nullptr;
+}
+
+/* Since the links were listed, a writer may have pointed some elsewhere, or added those that the entry's key gives. */
+static struct error *remove_links(int root, const char *cache, const struct cache_entry *entry)
+{
+	for (size_t i = 0; i < entry->link_count; i++)
+		TRY(remove_link(root, cache, entry->links[i].name, entry));
+	CLEANUP(freep) char *by_id = layout_id_link(&entry->key.id);
+	TRY(remove_link(root, cache, by_id, entry));
+	CLEANUP(freep) char *by_content = layout_content_link(&entry->key);
+	if (hash128_is_set(entry->key.content))
+		return remove_link(root, cache, by_content, entry);
+	CLEANUP(directory_closep) DIR *contents = directory_open(root, by_content);
+	for (struct dirent *item; (item = directory_next(contents));) {
+		CLEANUP(freep) char *link = xasprintf("%s/%s", by_content, item->d_name);
+		TRY(remove_link(root, cache, link, entry));
+	}
+	return nullptr;
 }
 
 struct error *entry_remove(int root, const struct cache_entry *entry)
@@ -135,9 +152,7 @@ struct error *entry_remove(int root, const struct cache_entry *entry)
 	[[maybe_unused]] CLEANUP(fd_closep) int lock = layout_lock(cache);
 	if (!entry->usage.files && entry_measure(root, entry->location).files)
 		return nullptr;
-	for (size_t i = 0; i < entry->link_count; i++)
-		if (still_leads_there(cache, &entry->links[i]))
-			TRY(remove_with_parents(root, entry->links[i].name, S_IFLNK));
+	TRY(remove_links(root, cache, entry));
 	CLEANUP(directory_closep) DIR *directory = directory_open(root, entry->location);
 	for (struct dirent *item; directory && (item = directory_next(directory));)
 		if (is_entry_file(item) && unlinkat(dirfd(directory), item->d_name, 0) && errno != ENOENT)
