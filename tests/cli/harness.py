@@ -18,6 +18,8 @@ WORKLOADS = ROOT / "tests" / "workloads"
 IDPERF = os.environ.get("IDPERF", str(ROOT / "build" / "idperf"))
 TIMEOUT_SECONDS = 180
 SANITIZER_STATUS = 99
+# To disable core dumps, a sanitizer changes a limit that the workload would inherit.
+SANITIZER_OPTIONS = f"exitcode={SANITIZER_STATUS}:disable_coredump=0"
 
 STANDARDS = {"gcc": "-std=gnu23", "clang": "-std=gnu23", "g++": "-std=gnu++23", "clang++": "-std=gnu++23"}
 
@@ -69,6 +71,11 @@ def find_perf(reference: bool) -> str:
     return path
 
 
+def need_plain_build(reason: str) -> None:
+    if any(mark in Path(IDPERF).read_bytes() for mark in (b"__asan_init", b"__tsan_init")):
+        pytest.skip(reason)
+
+
 def wait_until(condition: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
@@ -96,7 +103,7 @@ class Sandbox:
         self.home.mkdir()
         self.env = {"PATH": f"{Path(IDPERF).parent}:{os.environ['PATH']}", "HOME": str(self.home),
                     "DEBUGINFOD_URLS": "", "LC_ALL": "C.UTF-8",
-                    **{f"{name}_OPTIONS": f"exitcode={SANITIZER_STATUS}" for name in ("ASAN", "UBSAN", "TSAN")}}
+                    **{f"{name}_OPTIONS": SANITIZER_OPTIONS for name in ("ASAN", "UBSAN", "TSAN")}}
         self.background: list[subprocess.Popen[bytes]] = []
 
     def __truediv__(self, name: str) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IDPERF, ROOT, Sandbox, need
+from harness import IDPERF, ROOT, Sandbox, need, need_plain_build
 
 COMMANDS = re.findall(r'^\t\{ "([a-z-]+)", cmd_(?!help|version)', (ROOT / "builtin" / "main.c").read_text(), re.MULTILINE)
 OPTION = r"(?<![\w-])(--[\w-]+|-\w)\b"
@@ -51,6 +51,7 @@ def test_install_and_uninstall(box: Sandbox) -> None:
 
 def test_package_runs_the_main_job(box: Sandbox) -> None:
     need("dpkg-deb", "dpkg-shlibdeps")
+    need_plain_build("a sanitizer's runtime comes with the compiler, which need not be a package to depend on")
     make(box, "deb")
     package, = (box / "build").glob("idperf_*.deb")
     depends = box.run("dpkg-deb", "--field", package, "Depends").stdout

@@ -8,7 +8,7 @@ from typing import Callable
 
 import pytest
 
-from harness import IDPERF, Result, Sandbox, need
+from harness import Result, Sandbox, need, need_plain_build
 from perfdata import FILE_HEADER_SIZE, Event, Feature, Recording, Type
 
 MB, GB = 1 << 20, 1 << 30
@@ -17,8 +17,7 @@ ZSTD_MAGIC, ZSTD_LARGEST_BLOCK, ZSTD_RUN = b"\x28\xb5\x2f\xfd", 128 << 10, 1
 
 
 def confined(box: Sandbox, words: str, status: int) -> Result:
-    if any(mark in Path(IDPERF).read_bytes() for mark in (b"__asan_init", b"__tsan_init")):
-        pytest.skip("a sanitizer reserves terabytes of addresses, so it cannot start under ulimit -v")
+    need_plain_build("a sanitizer reserves terabytes of addresses, so it cannot start under ulimit -v")
     return box.shell(f"ulimit -v {MEMORY_KB} -t {CPU_SECONDS}; idperf {words}", status=status)
 
 
