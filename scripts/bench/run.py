@@ -169,7 +169,7 @@ class Bench:
     def recording_costs(self) -> None:
         print_heading("Recording: perf / idperf", "Program", "Pairs of runs", "Time over perf's", "Its time",
                       "Wait after it", "Recorder's CPU time", "LOST records")
-        for workload, scale, count in (DEEP, 0.01, 31), (DEEP, 0.1, 3), (CHURN, 0.02, 41):
+        for workload, scale, count in (DEEP, 0.01, 31), (DEEP, 0.1, 21), (CHURN, 0.02, 41):
             # In turns, and mostly in many short runs, so that a slow spell of the machine falls on both.
             rounds = [[self.record_costs(tool, workload, scale) for tool in (self.perf, self.idperf)] for _ in range(count)]
             excess = statistics.median(ours[0] / theirs[0] - 1 for theirs, ours in rounds)
