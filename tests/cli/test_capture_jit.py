@@ -57,7 +57,7 @@ def test_a_reused_address_is_named_only_as_far_as_is_known(box: Sandbox, form: s
     box.compile("jit", "tiny_jit.c")
     box.env["CODE_AT"] = CODE_AT
     box.record("-k", clock, "./jit", form, 250, "first", "second")
-    assert {name for name in box.shares() if name.startswith(("first", "second"))} == names
+    assert {name for name in box.shares() if name.split()[0] in ("first", "second")} == names
     assert advice in box.idperf("report", "--stdio").stderr
 
 

@@ -20,7 +20,7 @@ MAPPED_ID, LATE_ID, INODE = ["--buildid-mmap"], ["--no-buildid-mmap"], ["--no-bu
 def named(box: Sandbox, *words: "str | Path") -> tuple[set[str], str]:
     """The test programs' functions that a report names, and its warnings."""
     result = box.idperf("report", "--stdio", "--no-children", "-g", "none", "--sort", "symbol", *words)
-    return set(re.findall(r"\b(?:never_)?ran\w*", result.stdout)), result.stderr
+    return set(re.findall(r"\b(?:never_)?ran(?:_\w+)?\b", result.stdout)), result.stderr
 
 
 def assert_verified(box: Sandbox, *words: "str | Path") -> None:
